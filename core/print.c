@@ -1,0 +1,125 @@
+/* Tensors as text. */
+#include <errno.h>
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/half.h"
+#include "core/spec.h"
+#include "core/tensor.h"
+
+enum { EDGE_ITEMS = 3, LINE_WIDTH = 100 };
+
+static double rounded_to(td_dtype dtype, double value)
+{
+    switch (dtype) {
+    case TD_FLOAT16: return td_from_float16(td_to_float16((float)value));
+    case TD_BFLOAT16: return td_from_bfloat16(td_to_bfloat16((float)value));
+    case TD_FLOAT32: return (float)value;
+    default: return value;
+    }
+}
+
+static td_element_string float_text(td_dtype dtype, double value)
+{
+    td_element_string string = {"nan"};
+    if (isnan(value))
+        return string;
+    /* Starting with every digit before the point keeps 1000 from becoming 1e+03. */
+    const double magnitude = fabs(value);
+    const int whole_digits = magnitude >= 1 && magnitude < 1e9 ? (int)log10(magnitude) + 1 : 1;
+    for (int digits = whole_digits; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(string.text, sizeof string.text, "%.*g", digits, value);
+        if (rounded_to(dtype, strtod(string.text, NULL)) == value)
+            break;
+    }
+    return string;
+}
+
+td_element_string td_tensor_element_text(const td_tensor *tensor, int64_t index)
+{
+    const td_dtype dtype = tensor->spec.dtype;
+    const long double value = td_element(dtype, tensor->data, index);
+    if (td_is_float(dtype))
+        return float_text(dtype, (double)value);
+    if (dtype == TD_BOOL)
+        return value != 0 ? (td_element_string){"true"} : (td_element_string){"false"};
+    td_element_string string;
+    snprintf(string.text, sizeof string.text, "%.0Lf", value);
+    return string;
+}
+
+struct printer {
+    const td_tensor *tensor;
+    bool cut;
+    int width;    /* of the widest element seen */
+    FILE *stream; /* NULL on the pass that only measures */
+};
+
+static void put(const struct printer *printer, int width, const char *text)
+{
+    if (printer->stream)
+        fprintf(printer->stream, "%*s", width, text);
+}
+
+static void put_separator(const struct printer *printer, int axis, int64_t items_so_far)
+{
+    const int rank = (int)printer->tensor->spec.shape.rank;
+    const int64_t per_line = td_max((LINE_WIDTH - rank) / (printer->width + 1), 1);
+    if (axis == rank - 1 && items_so_far % per_line != 0) {
+        put(printer, 0, " ");
+        return;
+    }
+    put(printer, 0, axis < rank - 2 ? "\n\n" : "\n");
+    put(printer, axis + 1, "");
+}
+
+static void put_axis(struct printer *printer, int axis, int64_t index)
+{
+    const td_shape *shape = &printer->tensor->spec.shape;
+    if (axis == shape->rank) {
+        const td_element_string element = td_tensor_element_text(printer->tensor, index);
+        printer->width = (int)td_max(printer->width, (int64_t)strlen(element.text));
+        put(printer, printer->width, element.text);
+        return;
+    }
+    const int64_t length = shape->dims[axis];
+    put(printer, 0, "[");
+    for (int64_t i = 0, items = 0; i < length; i++, items++) {
+        if (i > 0)
+            put_separator(printer, axis, items);
+        if (printer->cut && i == EDGE_ITEMS && length - EDGE_ITEMS > EDGE_ITEMS) {
+            put(printer, 0, "...");
+            i = length - EDGE_ITEMS - 1;
+        } else {
+            put_axis(printer, axis + 1, index * length + i);
+        }
+    }
+    put(printer, 0, "]");
+}
+
+td_code td_tensor_print(const td_tensor *tensor, int64_t limit, FILE *stream, td_error *error)
+{
+    TD_TRY(td_tensor_check(tensor, "tensor", error));
+    const td_spec *spec = &tensor->spec;
+    fprintf(stream, "%s %s", td_dtype_name(spec->dtype), td_shape_text(&spec->shape).text);
+    if (td_is_quantized(spec))
+        fprintf(stream, " scale %s zero point %d", float_text(TD_FLOAT32, spec->quant.scale).text,
+                spec->quant.zero_point);
+    fputc('\n', stream);
+
+    const int64_t elements = td_shape_elements(&spec->shape);
+    if (elements == 0) {
+        fputs("[]", stream);
+    } else {
+        struct printer printer = {.tensor = tensor, .cut = elements > limit};
+        put_axis(&printer, 0, 0);
+        printer.stream = stream;
+        put_axis(&printer, 0, 0);
+    }
+    fputc('\n', stream);
+    if (ferror(stream))
+        return td_fail(error, TD_UNKNOWN, "cannot print the tensor: %s", strerror(errno));
+    return TD_OK;
+}

@@ -1,0 +1,146 @@
+#include "core/program.h"
+
+#include <string.h>
+
+#include "core/error.h"
+
+static bool find_value(const td_program *program, const char *name, size_t *index)
+{
+    for (*index = 0; name && *name && *index < program->value_count; ++*index)
+        if (strcmp(program->values[*index].name, name) == 0)
+            return true;
+    return false;
+}
+
+static td_code look_up(const td_program *program, const td_names *names, const char *field,
+                       size_t *indices, td_error *error)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (!find_value(program, names->at[i], &indices[i]))
+            return td_invalid(error, "%s[%zu] is %s; no input or earlier output has that name",
+                              field, i, td_quote(names->at[i] ? names->at[i] : "").text);
+    return TD_OK;
+}
+
+static td_code add_value(td_program *program, const char *name, const td_spec *spec,
+                         td_error *error)
+{
+    name = name ? name : "";
+    size_t earlier;
+    if (strlen(name) > TD_MAX_NAME)
+        return td_invalid(error, "the name %s is too long; it must be at most %d bytes",
+                          td_quote(name).text, TD_MAX_NAME);
+    if (find_value(program, name, &earlier))
+        return td_invalid(error, "the name %s is given twice; names must be unique",
+                          td_quote(name).text);
+    program->values[program->value_count++] = (td_value){name, spec, program->step_count};
+    return TD_OK;
+}
+
+td_code td_input_check(const td_spec *spec, size_t index, td_error *error)
+{
+    /* Formatting the name would cost more than the check. */
+    if (td_spec_check(spec, "", NULL) == TD_OK)
+        return TD_OK;
+    char field[32];
+    snprintf(field, sizeof field, "inputs[%zu]", index);
+    return td_spec_check(spec, field, error);
+}
+
+static td_code add_inputs(td_program *program, const td_graph *graph, td_error *error)
+{
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const td_spec *spec = &graph->inputs[i].tensor.spec;
+        TD_TRY(td_input_check(spec, i, error));
+        TD_TRY(add_value(program, graph->inputs[i].name, spec, error));
+    }
+    return TD_OK;
+}
+
+static td_code add_step(td_program *program, const td_step *step, td_error *error)
+{
+    const size_t position = program->step_count;
+    td_program_step *added = &program->steps[position];
+
+    /* Without names, a step reads a run of values: the graph's inputs, or one earlier output. */
+    const size_t implied = position ? 1 : program->value_count;
+    const size_t count = step->inputs.count ? step->inputs.count : implied;
+    if (count > TD_MAX_OPERANDS)
+        return td_invalid(error, "the step has %zu inputs; it can have at most %d", count,
+                          TD_MAX_OPERANDS);
+    for (size_t i = 0; i < count; i++)
+        added->inputs[i] = position ? added[-1].first_output : i;
+    TD_TRY(look_up(program, &step->inputs, "inputs", added->inputs, error));
+
+    td_spec specs[TD_MAX_OPERANDS];
+    for (size_t i = 0; i < count; i++) {
+        td_value *value = &program->values[added->inputs[i]];
+        specs[i] = *value->spec;
+        value->needed_until = position;
+    }
+    TD_TRY(td_op_resolve(&step->op, specs, (int)count, &added->job, error));
+
+    const size_t outputs = (size_t)added->job.output_count;
+    if (step->outputs.count > outputs)
+        return td_invalid(error, "outputs has %zu names; the op gives only %zu",
+                          step->outputs.count, outputs);
+    added->first_output = program->value_count;
+    for (size_t i = 0; i < outputs; i++)
+        TD_TRY(add_value(program, i < step->outputs.count ? step->outputs.at[i] : NULL,
+                         &added->job.outputs[i], error));
+    program->step_count++;
+    return TD_OK;
+}
+
+static td_code add_results(td_program *program, const td_names *names, td_error *error)
+{
+    const td_program_step *last = &program->steps[program->step_count - 1];
+    program->result_count = names->count ? names->count : (size_t)last->job.output_count;
+    for (size_t i = 0; i < program->result_count; i++)
+        program->results[i] = last->first_output + i;
+    TD_TRY(look_up(program, names, "outputs", program->results, error));
+
+    for (size_t i = 0; i < program->result_count; i++) {
+        td_value *value = &program->values[program->results[i]];
+        if (value->needed_until == program->step_count)
+            return td_invalid(error, "outputs[%zu] is %s; it is already listed", i,
+                              td_quote(value->name).text);
+        value->needed_until = program->step_count;
+    }
+    return TD_OK;
+}
+
+static td_code compile(td_program *program, const td_graph *graph, td_error *error)
+{
+    if (graph->step_count == 0)
+        return td_invalid(error, "steps is empty; a request needs at least one");
+    program->values =
+        calloc(graph->input_count + graph->step_count * TD_MAX_OPERANDS, sizeof(td_value));
+    program->steps = malloc(graph->step_count * sizeof(td_program_step));
+    program->results = malloc((graph->outputs.count + TD_MAX_OPERANDS) * sizeof(size_t));
+    if (!program->values || !program->steps || !program->results)
+        return td_out_of_memory(error);
+
+    TD_TRY(add_inputs(program, graph, error));
+    for (size_t i = 0; i < graph->step_count; i++)
+        TD_TRY(
+            td_blame_step(add_step(program, &graph->steps[i], error), i, graph->step_count, error));
+    return add_results(program, &graph->outputs, error);
+}
+
+td_code td_program_compile(td_program *program, const td_graph *graph, td_error *error)
+{
+    *program = (td_program){0};
+    const td_code code = compile(program, graph, error);
+    if (code != TD_OK)
+        td_program_clear(program);
+    return code;
+}
+
+void td_program_clear(td_program *program)
+{
+    free(program->values);
+    free(program->steps);
+    free(program->results);
+    *program = (td_program){0};
+}

@@ -1,0 +1,35 @@
+/* A graph with its names resolved, its ops validated and every shape known. Each way into the
+ * daemon lowers to a td_graph, and the scheduler runs only programs. */
+#pragma once
+
+#include <tensord/graph.h>
+
+typedef struct td_value {
+    const char *name;    /* "" if it has none */
+    const td_spec *spec; /* in the graph or in the step that writes it */
+    size_t needed_until; /* the last step that reads it; the step count for a result */
+} td_value;
+
+typedef struct td_program_step {
+    td_job job;
+    size_t inputs[TD_MAX_OPERANDS]; /* indices of values */
+    size_t first_output;            /* the others follow it */
+} td_program_step;
+
+typedef struct td_program {
+    td_value *values; /* the graph's inputs, then each step's outputs */
+    size_t value_count;
+    td_program_step *steps;
+    size_t step_count;
+    size_t *results; /* indices of values */
+    size_t result_count;
+} td_program;
+
+/* Looks at no tensor data. The program borrows from the graph, and is cleared on failure. Time
+ * grows with the square of the number of names, so the caller bounds the graph first. */
+td_code td_program_compile(td_program *program, const td_graph *graph, td_error *error);
+
+void td_program_clear(td_program *program);
+
+/* td_spec_check, for a graph's input of this index. */
+td_code td_input_check(const td_spec *spec, size_t index, td_error *error);

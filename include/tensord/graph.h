@@ -1,0 +1,49 @@
+/* A request: steps that read named tensors and write new ones.
+ *
+ * Every pointer is borrowed. Names may be NULL or empty where nothing refers to them, so a single
+ * op needs none:
+ *
+ *     td_input input = {.tensor = tensor};
+ *     td_step step = {.op = op};
+ *     td_graph graph = {.inputs = &input, .input_count = 1, .steps = &step, .step_count = 1}; */
+#ifndef TENSORD_GRAPH_H
+#define TENSORD_GRAPH_H
+
+#include <tensord/op.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TD_MAX_NAME 128 /* bytes */
+
+typedef struct td_names {
+    size_t count;
+    const char *const *at;
+} td_names;
+
+typedef struct td_input {
+    const char *name;
+    td_tensor tensor;
+} td_input;
+
+typedef struct td_step {
+    td_op op;
+    td_names inputs;     /* none: the previous step's first output, or all the graph's inputs */
+    td_names outputs;    /* names for its first outputs */
+    const char *backend; /* NULL, "" or "auto": the daemon chooses */
+} td_step;
+
+typedef struct td_graph {
+    const td_input *inputs;
+    size_t input_count;
+    const td_step *steps; /* run in order; a step can read only what comes before it */
+    size_t step_count;
+    td_names outputs; /* none: all outputs of the last step */
+} td_graph;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
