@@ -1,0 +1,222 @@
+#include "plugins/cpu/evaluate.h"
+
+#include <fenv.h>
+#include <math.h>
+
+#include "core/util.h"
+#include "plugins/cpu/convert.h"
+
+/* One value per output of a tile, in scratch or already in the output. */
+typedef struct values {
+    void *data;
+    element type;
+} values;
+
+double table_entry(const goal *g, const method *m, double elements, double divisor)
+{
+    if (g->skip_nan)
+        return divisor - elements;
+    divisor = fmax(divisor, 1);
+    if (m->ending != END_FACTORS)
+        return divisor;
+    if (m->root == SQUARE_ROOT)
+        return m->scale * m->scale / divisor;
+    /* For integers the factor errs upwards, by more than its roundings but less than the gap from
+     * a tie to the next quotient, so that ties go away from zero and nothing else moves. */
+    return m->scale / divisor * (is_float(g->target) ? 1 : 1 + 0x1p-21);
+}
+
+/* Where the next step's values go: the output, if they are the last and it is dense. */
+static values destination(tile *t, element type, bool last)
+{
+    last = last && t->output && type == t->recipe->goal.target;
+    return (values){last ? t->output : scratch_take(t->worker, t->count, type), type};
+}
+
+static values converted(tile *t, values v, element type, bool last)
+{
+    if (v.type == type && (!last || !t->output || v.data == t->output))
+        return v;
+    const values result = destination(t, type, last);
+    convert(t->worker->kernels, type, result.data, v.type, v.data, t->count);
+    return result;
+}
+
+static void apply(tile *t, values v, row_op op, const void *operand, double scalar)
+{
+    t->worker->kernels->apply(op, v.type, v.data, v.data, operand, scalar, t->count);
+}
+
+static values total_of(tile *t, const pass *p, const void *centre)
+{
+    return (values){t->fold(t, p, centre, false), p->folder.first->lane};
+}
+
+/* The divisor of each output, or NULL if it is goal.most for all. */
+static const void *divisors_of(tile *t, const method *m)
+{
+    const goal *g = &t->recipe->goal;
+    if (!has_absent(g))
+        return g->uneven ? t->table(t, m) : NULL;
+    const values counts = converted(t, total_of(t, &t->recipe->count, NULL), m->real, false);
+    if (g->uneven)
+        apply(t, counts, ROW_ADD, t->table(t, m), 0);
+    if (g->pooled)
+        apply(t, counts, ROW_AT_LEAST, NULL, 1);
+    return counts.data;
+}
+
+static void divide(tile *t, values v, const void *divisors)
+{
+    const int64_t most = t->recipe->goal.most;
+    if (v.type != I128) {
+        apply(t, v, ROW_DIVIDE, divisors, (double)most);
+        return;
+    }
+    __int128 *sums = v.data;
+    for (int64_t i = 0; i < t->count; i++) {
+        const __int128 n = divisors ? ((const __int128 *)divisors)[i] : most;
+        sums[i] = (sums[i] + (sums[i] < 0 ? -n : n) / 2) / n;
+    }
+}
+
+static values mean_of(tile *t, const pass *p, const void *centre, const void *divisors)
+{
+    const values mean = total_of(t, p, centre);
+    divide(t, mean, divisors);
+    return mean;
+}
+
+/* The mean's error adds its square to the variance. That matters only where the values are so close
+ * together that the spread is comparable to that error. */
+static bool mean_was_too_rough(values mean, values variance, int64_t count)
+{
+    bool rough = false;
+    for (int64_t i = 0; mean.type == F32 && i < count; i++) {
+        const double centre = ((float *)mean.data)[i];
+        rough |= ((float *)variance.data)[i] < 1e-6 * centre * centre;
+    }
+    for (int64_t i = 0; mean.type == F64 && i < count; i++)
+        rough |= sqrt(((double *)variance.data)[i]) < 7e-8 * fabs(((double *)mean.data)[i]);
+    return rough || mean.type == FEXT;
+}
+
+static values variance_of(tile *t, const method *m)
+{
+    const void *divisors = divisors_of(t, m);
+    const values mean = mean_of(t, &m->centre, NULL, divisors);
+    values variance = mean_of(t, &m->total, mean.data, divisors);
+    if (!mean_was_too_rough(mean, variance, t->count))
+        return variance;
+
+    /* Once the centre is the nearest number to the mean, no element is nearer, so taking off the
+     * square of what remains cancels at most one bit. */
+    apply(t, mean, ROW_ADD, mean_of(t, &m->drift, mean.data, divisors).data, 0);
+    const values drift = mean_of(t, &m->drift, mean.data, divisors);
+    variance = mean_of(t, &m->total, mean.data, divisors);
+    apply(t, drift, ROW_MULTIPLY, drift.data, 0);
+    apply(t, variance, ROW_SUBTRACT, drift.data, 0);
+    return variance;
+}
+
+static values log_sum_exp_of(tile *t, const method *m)
+{
+    /* A NaN that the maximum drops comes back in the sum. */
+    const values centre = total_of(t, &m->centre, NULL);
+    apply(t, centre, ROW_FINITE_OR, NULL, 0);
+    const values sum = total_of(t, &m->total, centre.data);
+    apply(t, sum, ROW_LOG, NULL, 0);
+    apply(t, sum, ROW_ADD, centre.data, 0);
+    return sum;
+}
+
+static void take_root(tile *t, values v, root which)
+{
+    const double p = t->recipe->goal.p;
+    switch (which) {
+    case NO_ROOT: break;
+    case SQUARE_ROOT: apply(t, v, ROW_SQRT, NULL, 0); break;
+    case PTH_ROOT: apply(t, v, ROW_ROOT, NULL, p); break;
+    case LOGARITHM: apply(t, v, ROW_LOG, NULL, 0); break;
+    case EXP_OVER_P:
+        apply(t, v, ROW_DIVIDE, NULL, p);
+        apply(t, v, ROW_EXP, NULL, 0);
+        break;
+    }
+}
+
+static values scaled(tile *t, values v, const float *factors, bool square_root)
+{
+    const goal *g = &t->recipe->goal;
+    const values result = destination(t, is_half(g->target) ? F32 : g->target, true);
+    const scaling how = {factors, square_root, g->target_quant.zero_point};
+    t->worker->kernels->scale(result.type, result.data, v.type, v.data, &how, t->count);
+    return result;
+}
+
+static values finish_real(tile *t, const method *m, values v)
+{
+    v = converted(t, v, m->real, false);
+    if (m->offset != 0)
+        apply(t, v, ROW_SUBTRACT, NULL, m->offset);
+    if (m->divides && m->ending == END_REAL)
+        divide(t, v, divisors_of(t, m));
+    take_root(t, v, m->root);
+    if (t->recipe->goal.target_quant.scale == 0) {
+        if (m->scale != 1)
+            apply(t, v, ROW_MULTIPLY, NULL, m->scale);
+        return v;
+    }
+    const pattern scale = pattern_of(t->worker->kernels, F32, m->scale);
+    float *factors = scratch_take(t->worker, t->count, F32);
+    fill(factors, &scale, sizeof *factors, t->count);
+    return scaled(t, converted(t, v, F32, false), factors, false);
+}
+
+static values follow(tile *t, const method *m)
+{
+    const goal *g = &t->recipe->goal;
+    const kernels *k = t->worker->kernels;
+    if (m->ending == END_VARIANCE)
+        return finish_real(t, m, variance_of(t, m));
+    if (m->ending == END_LOG_SUM_EXP)
+        return log_sum_exp_of(t, m);
+
+    const values total = {
+        t->fold(t, &m->total, NULL, m->ending == END_AS_IS && m->result == g->target), m->result};
+    values result = total;
+    switch (m->ending) {
+    case END_UNORDER:
+        result = destination(t, g->source, true);
+        k->unorder(g->source, m->total.folder.first->op, result.data, total.data, t->count);
+        break;
+    case END_POSITION:
+        result = destination(t, I64, true);
+        k->read_keys(&m->total.keying, result.data, total.data, t->count);
+        break;
+    case END_TRUTH: return converted(t, total, BOOL, true);
+    case END_FACTORS: return scaled(t, total, t->table(t, m), m->root == SQUARE_ROOT);
+    case END_REAL: return finish_real(t, m, total);
+    default: break;
+    }
+    return result;
+}
+
+const void *evaluate(tile *t)
+{
+    const scratch_mark mark = t->worker->top;
+    for (const method *m = t->recipe->methods;; m++) {
+        if (m->watched && !t->worker->session->flags_work)
+            continue;
+        if (m->watched && fetestexcept(m->watched))
+            feclearexcept(m->watched);
+        const values result = follow(t, m);
+        if (m->watched && fetestexcept(m->watched)) {
+            scratch_release(t->worker, mark);
+            continue;
+        }
+        const void *finished =
+            result.data ? converted(t, result, t->recipe->goal.target, true).data : NULL;
+        return finished == t->output ? NULL : finished;
+    }
+}

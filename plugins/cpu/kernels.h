@@ -1,0 +1,167 @@
+/* What the code in kernels/ offers. It is compiled once per instruction set, and is the only code
+ * that is. Kernels are loops without decisions; the planners around them choose and arrange them.
+ */
+#pragma once
+
+#include "core/geometry.h"
+#include "plugins/cpu/element.h"
+
+enum { MAX_VECTOR = 64 }; /* bytes */
+
+/* Masks of bytes, as windows on one table. */
+extern const uint8_t byte_masks[3 * MAX_VECTOR];
+
+static inline const uint8_t *first_bytes(int count)
+{
+    return byte_masks + 2 * MAX_VECTOR - count;
+}
+
+static inline const uint8_t *last_bytes(int count, int vector_bytes)
+{
+    return byte_masks + MAX_VECTOR - vector_bytes + count;
+}
+
+/* How two lanes become one. */
+typedef enum combiner {
+    SUM,
+    PRODUCT,
+    /* On float lanes these two may drop a NaN, but then they raise FE_INVALID. */
+    MAXIMUM,
+    MINIMUM,
+    LOG_SUM /* log(exp(a) + exp(b)) */
+} combiner;
+
+/* What is done to each element as it is loaded. */
+typedef enum mapping {
+    AS_IS,
+    ABSOLUTE, /* into unsigned lanes: a float's bits without its sign */
+    SQUARE,
+    /* A float's bits become a signed integer of the same order. Every NaN goes to the winning end,
+     * so that the losing infinity is the integer's limit. */
+    ORDERED
+} mapping;
+
+/* Steps are in bytes. */
+typedef struct loop {
+    int64_t count;
+    ptrdiff_t source, target;
+} loop;
+
+/* A cell is one vector of lanes in the target, and the fold of `taps` vectors in the source. */
+typedef struct cells {
+    const char *source;
+    char *target;
+    int64_t taps;
+    ptrdiff_t tap_step;
+    loop loops[3];       /* over cells, innermost first */
+    bool accumulate;     /* fold the target's old value in as well */
+    const uint8_t *keep; /* if set, a vector's bytes: where 0, the target keeps its value */
+    int bias;            /* subtracted from 8-bit elements that are widened */
+} cells;
+
+/* `count` runs of `length` adjacent elements become adjacent lanes. Writes whole vectors, and
+ * reads a whole vector from a run that is shorter than one. */
+typedef struct runs {
+    const char *source;
+    char *target;
+    int64_t count, length;
+    ptrdiff_t step;
+    int bias;
+} runs;
+
+/* A sum of floats in one run stays accurate up to this many vectors. */
+enum { LONGEST_RUN = 1024 };
+
+typedef struct fold {
+    element source, lane;
+    mapping map;
+    combiner op;
+
+    void (*cells)(const cells *job);
+
+    /* Each cell folds two adjacent vectors and keeps their even lanes: a stride of 2. Takes
+     * neither `accumulate` nor `keep`. */
+    void (*even_cells)(const cells *job);
+
+    /* Cell i of each stack, `step` bytes apart in the target, folds the taps of windows[i] at a
+     * cost that does not depend on their number. Neither end of the windows may move backwards, and
+     * none may start after the first one ends. Ignores `taps`, `accumulate` and `keep`. */
+    void (*stacks)(const cells *job, const td_window *windows, int64_t count, ptrdiff_t step);
+
+    void (*runs)(const runs *job);
+} fold;
+
+/* Element-wise steps in F32, F64 or FEXT, with a second operand b. */
+typedef enum row_op {
+    ROW_ADD,
+    ROW_SUBTRACT,
+    ROW_MULTIPLY,
+    ROW_DIVIDE,
+    ROW_AT_LEAST,
+    ROW_FINITE_OR, /* b where a is inf or NaN */
+    ROW_POWER,     /* |a| to the b */
+    ROW_ROOT,      /* a to the 1/b */
+    ROW_SQRT,
+    ROW_LOG,
+    ROW_ABSOLUTE,
+    ROW_EXP,
+} row_op;
+
+/* The last step of an average in float32: lane * factor, then optionally the square root. An
+ * integer result is rounded, ties away from zero, moved by `zero_point` and saturated. */
+typedef struct scaling {
+    const float *factors;
+    bool root;
+    int zero_point;
+} scaling;
+
+/* Keys that make a maximum carry its position. A key is an I64 for F32, I32 and U32 values, and
+ * otherwise an I128. Its high half orders the values, and its low half breaks ties. */
+typedef struct keying {
+    element values;
+    bool smallest; /* the least value wins */
+    bool last;     /* of equal values, the highest position wins */
+} keying;
+
+/* Functions on rows touch exactly `count` elements. */
+typedef struct kernels {
+    int vector_bytes;
+
+    /* NULL if that combination is not built. */
+    const fold *(*find_fold)(element source, mapping map, element lane, combiner op);
+
+    /* Saturates, rounding ties away from zero into integers; anything but 0 is true. Takes any
+     * pair of tensor types, except that a half converts only to and from F32. */
+    void (*convert)(element to, void *target, element from, const void *source, int64_t count);
+
+    /* From I16, I32 or F32 lanes into F32 or an 8- or 16-bit integer. */
+    void (*scale)(element to, void *target, element from, const void *source, const scaling *how,
+                  int64_t count);
+
+    /* `b` is a row, or NULL for `scalar`. The target may be `a`. */
+    void (*apply)(row_op op, element type, void *target, const void *a, const void *b,
+                  double scalar, int64_t count);
+
+    /* Undoes ORDERED. */
+    void (*unorder)(element type, combiner op, void *target, const void *source, int64_t count);
+
+    /* Clears `present` where the value is NaN. */
+    void (*drop_nan)(element type, uint8_t *present, const void *values, int64_t count);
+
+    /* Copies, but writes `neutral` where `present` is 0. The target may be the source. */
+    void (*blank)(int size, void *target, const void *source, const uint8_t *present,
+                  const pattern *neutral, int64_t count);
+
+    /* Keys for values at positions first + offsets[i]. */
+    void (*make_keys)(const keying *how, void *keys, const void *values, const int64_t *offsets,
+                      int64_t first, int64_t count);
+
+    /* The positions in keys; -1 for the lowest integer, which no value makes. */
+    void (*read_keys)(const keying *how, int64_t *positions, const void *keys, int64_t count);
+
+    /* `count` times, packs the first `kept` bytes of a period. Two or more periods must start
+     * and be kept within 16 bytes; it reads and writes up to 16 bytes past the end. */
+    void (*pick)(char *target, const char *source, int64_t count, int period, int kept);
+} kernels;
+
+extern const kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;

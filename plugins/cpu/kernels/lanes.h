@@ -1,0 +1,143 @@
+/* Loading elements into lanes, and combining lanes. */
+#pragma once
+
+#include <math.h>
+
+#include "core/half.h"
+#include "plugins/cpu/kernels/local.h"
+
+/* A fold's constants. */
+typedef struct flavour {
+    element source;
+    mapping map;
+    element lane;
+    combiner op;
+} flavour;
+
+/* No processor has instructions for the 16-byte lanes, so they are taken one by one. */
+enum { WIDE_LANES = VEC_BYTES / 16 };
+typedef union wide_lanes {
+    vec all;
+    __int128 integers[WIDE_LANES];
+    long double reals[WIDE_LANES];
+} wide_lanes;
+
+static inline long double log_sum(long double a, long double b)
+{
+    if (isnan(a) || isnan(b))
+        return NAN;
+    const long double high = fmaxl(a, b), gap = fminl(a, b) - high;
+    return isfinite(high) && gap > -100 ? high + log1pl(expl(gap)) : high;
+}
+
+ALWAYS_INLINE vec combine_wide(element lane, combiner op, vec a, vec b)
+{
+    wide_lanes x = {a};
+    const wide_lanes y = {b};
+    for (int i = 0; i < WIDE_LANES; i++) {
+        if (lane == FEXT)
+            x.reals[i] = op == SUM       ? x.reals[i] + y.reals[i]
+                         : op == PRODUCT ? x.reals[i] * y.reals[i]
+                                         : log_sum(x.reals[i], y.reals[i]);
+        else if (op == SUM)
+            __builtin_add_overflow(x.integers[i], y.integers[i], &x.integers[i]);
+        else if (y.integers[i] > x.integers[i])
+            x.integers[i] = y.integers[i];
+    }
+    return x.all;
+}
+
+ALWAYS_INLINE vec combine(flavour f, vec a, vec b)
+{
+    if (size_of(f.lane) == 16)
+        return combine_wide(f.lane, f.op, a, b);
+    if (f.op == SUM)
+        return vec_add(f.lane, a, b);
+    if (f.op == PRODUCT)
+        return vec_multiply(f.lane, a, b);
+    if (f.lane != I64 && f.lane != U64)
+        return vec_extreme(f.lane, f.op == MAXIMUM, a, b);
+    const vec a_greater =
+        f.lane == I64 ? (vec)((vec_i64)a > (vec_i64)b) : (vec)((vec_u64)a > (vec_u64)b);
+    return f.op == MAXIMUM ? vec_select(a_greater, a, b) : vec_select(a_greater, b, a);
+}
+
+/* The lanes that combining with changes nothing. */
+ALWAYS_INLINE vec identity(flavour f)
+{
+    if (f.op == SUM)
+        return (vec){0};
+    const float real = f.op == PRODUCT ? 1 : f.op == MINIMUM ? INFINITY : -INFINITY;
+    if (f.lane == F32)
+        return (vec)((vec_f32){0} + real);
+    if (f.lane == F64)
+        return (vec)((vec_f64){0} + (double)real);
+    if (size_of(f.lane) < 16)
+        return vec_splat(size_of(f.lane), (uint64_t)(f.op == PRODUCT   ? 1
+                                                     : f.op == MINIMUM ? highest(f.lane)
+                                                                       : lowest(f.lane)));
+    wide_lanes wide = {{0}};
+    for (int i = 0; i < WIDE_LANES; i++) {
+        if (f.lane == FEXT)
+            wide.reals[i] = real;
+        else
+            wide.integers[i] = lowest(I128);
+    }
+    return wide.all;
+}
+
+/* All bits of a lane but the top one. */
+ALWAYS_INLINE vec magnitude_bits(element lane)
+{
+    return vec_splat(size_of(lane), (uint64_t)highest(signed_like(lane)));
+}
+
+/* Between sign-and-magnitude and two's complement order, either way. */
+ALWAYS_INLINE vec flip_negatives(element lane, vec v)
+{
+    return v ^ (vec_negative(size_of(lane), v) & magnitude_bits(lane));
+}
+
+/* After the flip, NaNs lie beyond both infinities. Adding this wraps the losing ones round. */
+ALWAYS_INLINE vec nan_rotation(element type, combiner op)
+{
+    return vec_splat(size_of(type), op == MAXIMUM ? -fraction_mask(type) : fraction_mask(type));
+}
+
+ALWAYS_INLINE vec absolute(element lane, vec v)
+{
+    if (lane == FEXT) {
+        wide_lanes wide = {v};
+        for (int i = 0; i < WIDE_LANES; i++)
+            wide.reals[i] = fabsl(wide.reals[i]);
+        return wide.all;
+    }
+    if (!is_signed(lane))
+        return v & magnitude_bits(lane);
+    const vec negative = vec_negative(size_of(lane), v);
+    return vec_subtract(lane, v ^ negative, negative);
+}
+
+/* Reads as many elements as a vector has lanes. `bias` is in every lane. */
+ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
+{
+    const bool widens = size_of(f.source) < size_of(f.lane);
+    vec v = widens ? vec_widen(source, f.source == BOOL ? U8 : f.source, f.lane) : vec_load(source);
+    if (widens && f.source == BOOL)
+        v = vec_extreme(f.lane, false, v, vec_splat(size_of(f.lane), 1));
+    else if (widens && size_of(f.source) == 1)
+        v = vec_subtract(f.lane, v, bias);
+
+    switch (f.map) {
+    case ABSOLUTE: return absolute(f.lane, v);
+    case SQUARE: return combine((flavour){.lane = f.lane, .op = PRODUCT}, v, v);
+    case ORDERED: return vec_add(f.lane, flip_negatives(f.lane, v), nan_rotation(f.source, f.op));
+    default: return v;
+    }
+}
+
+/* The bytes that one load reads. */
+ALWAYS_INLINE ptrdiff_t load_bytes(flavour f)
+{
+    return VEC_BYTES / size_of(f.lane) * size_of(f.source);
+}

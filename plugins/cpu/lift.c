@@ -1,0 +1,150 @@
+#include "plugins/cpu/lift.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "plugins/cpu/convert.h"
+
+enum { LARGEST_MULTIPLIED_POWER = 64 };
+
+/* Dense elements, and whether they are scratch that may be changed. */
+typedef struct row {
+    void *data;
+    int64_t count;
+    bool owned;
+} row;
+
+static void *gather(worker *w, const box *b, element type, const view *source)
+{
+    const view dense = dense_view(b, scratch_take(w, box_count(b), type));
+    box_copy(b, size_of(type), &dense, source);
+    return dense.data;
+}
+
+static void *gather_unless_dense(worker *w, const box *b, element type, const view *source)
+{
+    return is_dense(b, source->stride) ? source->data : gather(w, b, type, source);
+}
+
+/* Makes the row writable, and returns where its elements are until they are first written. */
+static const void *rewrite(worker *w, row *r, element type)
+{
+    const void *old = r->data;
+    if (!r->owned)
+        r->data = scratch_take(w, r->count, type);
+    r->owned = true;
+    return old;
+}
+
+static void apply(worker *w, row *r, row_op op, element type, const void *operand, double scalar)
+{
+    const void *old = rewrite(w, r, type);
+    w->kernels->apply(op, type, r->data, old, operand, scalar, r->count);
+}
+
+static void change_type(worker *w, row *r, element to, element from)
+{
+    if (to == from)
+        return;
+    r->owned = false;
+    const void *old = rewrite(w, r, to);
+    convert(w->kernels, to, r->data, from, old, r->count);
+}
+
+static void raise_to(worker *w, row *r, element type, double p)
+{
+    if (p != floor(p) || p < 2 || p > LARGEST_MULTIPLIED_POWER) {
+        apply(w, r, ROW_POWER, type, NULL, p);
+        return;
+    }
+    const unsigned exponent = (unsigned)p;
+    r->owned = false;
+    if (exponent & 1)
+        apply(w, r, ROW_ABSOLUTE, type, NULL, 0);
+    const void *base = r->data;
+    r->owned = false;
+    for (int bit = 30 - __builtin_clz(exponent); bit >= 0; bit--) {
+        apply(w, r, ROW_MULTIPLY, type, r->data, 0);
+        if (exponent >> bit & 1)
+            apply(w, r, ROW_MULTIPLY, type, base, 0);
+    }
+}
+
+static void make_keys(worker *w, row *values, const pass *p, const region *r)
+{
+    int64_t *offsets = scratch_take(w, values->count, I64);
+    box_offsets(&r->box, r->position_stride, offsets);
+    values->owned = false;
+    const void *old = rewrite(w, values, p->folder.first->lane);
+    w->kernels->make_keys(&p->keying, values->data, old, offsets, r->first_position, values->count);
+}
+
+static void run_prelude(worker *w, row *values, const goal *g, const pass *p, const region *r)
+{
+    const element type = p->carrier;
+    switch (p->prelude) {
+    case DEVIATION:
+    case EXP_DEVIATION:
+        if (box_span(&r->box, r->centre.stride) == 1 && type != FEXT)
+            apply(w, values, ROW_SUBTRACT, type, NULL,
+                  type == F32 ? *(float *)r->centre.data : *(double *)r->centre.data);
+        else
+            apply(w, values, ROW_SUBTRACT, type, gather_unless_dense(w, &r->box, type, &r->centre),
+                  0);
+        if (p->prelude == EXP_DEVIATION)
+            apply(w, values, ROW_EXP, type, NULL, 0);
+        break;
+    case POWER: raise_to(w, values, type, g->p); break;
+    case LOG_POWER:
+        apply(w, values, ROW_ABSOLUTE, type, NULL, 0);
+        apply(w, values, ROW_LOG, type, NULL, 0);
+        apply(w, values, ROW_MULTIPLY, type, NULL, g->p);
+        break;
+    case KEY: make_keys(w, values, p, r); break;
+    default: break;
+    }
+}
+
+/* A byte per element, 0 where it is masked or skipped. `values` is needed only for skipping. */
+static uint8_t *presence(worker *w, const goal *g, const region *r, const void *values)
+{
+    const int64_t count = box_count(&r->box);
+    uint8_t *present = g->masked ? gather(w, &r->box, U8, &r->mask)
+                                 : memset(scratch_take(w, count, U8), 1, (size_t)count);
+    if (g->skip_nan)
+        w->kernels->drop_nan(g->source, present, values, count);
+    return present;
+}
+
+view lift(worker *w, const goal *g, const pass *p, const region *r)
+{
+    if (!p->lifted)
+        return r->needs_slack ? dense_view(&r->box, gather(w, &r->box, g->source, &r->values))
+                              : r->values;
+
+    row values = {.count = box_count(&r->box)};
+    if (p->prelude != PRESENCE || g->skip_nan) {
+        values.data = gather_unless_dense(w, &r->box, g->source, &r->values);
+        values.owned = values.data != r->values.data;
+    }
+    uint8_t *present = has_absent(g) ? presence(w, g, r, values.data) : NULL;
+    if (p->prelude == PRESENCE) {
+        values = (row){present, values.count, true};
+        change_type(w, &values, p->carrier, BOOL);
+        return dense_view(&r->box, values.data);
+    }
+
+    change_type(w, &values, p->carrier, g->source);
+    if (p->dequantize)
+        apply(w, &values, ROW_SUBTRACT, p->carrier, NULL, g->source_quant.zero_point);
+    if (p->dequantize && !g->pooled)
+        apply(w, &values, ROW_MULTIPLY, p->carrier, NULL, g->source_quant.scale);
+    run_prelude(w, &values, g, p, r);
+
+    if (present) {
+        const element type = p->folder.first->source;
+        const void *old = rewrite(w, &values, type);
+        w->kernels->blank(size_of(type), values.data, old, present, &p->neutral, values.count);
+    }
+    return dense_view(&r->box, values.data);
+}

@@ -1,0 +1,42 @@
+instruction_sets = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {
+    'avx2': ['-mavx2', '-mfma', '-mf16c', '-mtune=haswell'],
+    'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mfma', '-mf16c',
+               '-mtune=skylake-avx512', '-mprefer-vector-width=512'],
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  instruction_sets += {'neon': []}
+endif
+
+# Kernels are all inlining, so they are optimised in every build type, and full debug information
+# would double their compile time. Selects vectorise only if arithmetic may run speculatively.
+kernel_args = ['-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing']
+kernel_args += get_option('debug') ? ['-g1'] : []
+sanitized = get_option('b_sanitize') != 'none'
+
+kernels = []
+foreach name, flags : instruction_sets
+  args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
+  kernels += static_library('folds-' + name, 'kernels/folds.c',
+    c_args: args + [sanitized ? '-O1' : '-O2'],
+    include_directories: includes,
+  )
+  kernels += static_library('rows-' + name,
+    'kernels/arithmetic.c', 'kernels/bits.c', 'kernels/convert.c', 'kernels/table.c',
+    c_args: args + [sanitized ? '-O1' : '-O3'],
+    include_directories: includes,
+  )
+endforeach
+
+cpu_plugin = shared_module('cpu',
+  'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'plugin.c', 'pool.c', 'pool_plan.c',
+  'recipe.c', 'reduce.c', 'sweep.c', 'worker.c',
+  c_args: ['-fno-math-errno', '-ftree-vectorize'],
+  name_prefix: '',
+  link_whole: kernels,
+  link_args: '-Wl,--exclude-libs,ALL',
+  dependencies: core,
+  install: true,
+  install_dir: plugin_dir,
+)

@@ -1,0 +1,32 @@
+/* Pooling, one axis at a time, through tiles that stay in the cache. */
+#pragma once
+
+#include "plugins/cpu/recipe.h"
+
+/* Boxes are [planes][three pooled axes][channels]. */
+enum { PLANES, FIRST_AXIS, LAST_AXIS = TD_MAX_SPATIAL, CHANNELS, POOL_RANK };
+
+typedef struct pool_axis {
+    td_pool_axis windows;
+    int64_t span; /* from a window's first tap to its last */
+    bool active;
+    bool stacked;                 /* windows overlap enough for sweep_windows to win */
+    int64_t whole_from, whole_to; /* the outputs whose windows have all their taps */
+} pool_axis;
+
+typedef struct pool_plan {
+    recipe recipe;
+    bool count_pad;
+    pool_axis axes[POOL_RANK]; /* planes and channels are inactive axes */
+    int64_t input_stride[TD_MAX_RANK], output_stride[TD_MAX_RANK];
+    int64_t input_count;
+    tiling tiles; /* of the output */
+    int64_t tile_count;
+    double seconds;
+} pool_plan;
+
+/* Completes the goal from the geometry. */
+void pool_plan_init(pool_plan *plan, const kernels *k, goal g, td_pool_geometry geometry,
+                    bool count_pad);
+
+void pool_run(session *s, const pool_plan *plan, const void *input, void *output);

@@ -1,0 +1,345 @@
+#include "plugins/cpu/recipe.h"
+
+#include <fenv.h>
+#include <math.h>
+
+#include "plugins/cpu/convert.h"
+
+enum {
+    /* Chains of additions that keep a sum within 4e-6, and 1e-14, with a few roundings to spare. */
+    F32_ROUNDINGS = 62,
+    F64_ROUNDINGS = 86,
+
+    /* Up to this sum, an average in float32 rounds to the same integer as the exact one. */
+    F32_EXACT_SUM = 700000,
+
+    OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW,
+};
+
+static bool is_quantized(const goal *g)
+{
+    return g->source_quant.scale != 0;
+}
+
+/* What one step of a code is worth in the result. Beyond these bounds every code saturates or is
+ * the zero point, and within them squares stay in range. */
+static double code_scale(const goal *g)
+{
+    const double scale = is_quantized(g) ? g->source_quant.scale : 1;
+    return g->target_quant.scale != 0 ? fmin(fmax(scale / g->target_quant.scale, 1e-15), 1e15)
+                                      : scale;
+}
+
+static double identity_of(combiner op)
+{
+    return op == SUM ? 0 : op == PRODUCT ? 1 : op == MINIMUM ? INFINITY : -INFINITY;
+}
+
+static pass pass_with(const kernels *k, const goal *g, element carrier, const fold *f)
+{
+    return (pass){
+        .carrier = carrier,
+        .lifted = carrier != g->source || has_absent(g),
+        .neutral = pattern_of(k, f->source, identity_of(f->op)),
+        .folder = {f, k->find_fold(f->lane, AS_IS, f->lane, f->op), 0,
+                   pattern_of(k, f->lane, identity_of(f->op))},
+    };
+}
+
+/* Converts elements no further than the folds that are built demand. */
+static pass plain_pass(const kernels *k, const goal *g, mapping map, element lane, combiner op)
+{
+    const element halfway = is_half(g->source)                               ? F32
+                            : !is_float(g->source) && size_of(g->source) < 4 ? I32
+                                                                             : lane;
+    const fold *f = k->find_fold(g->source, map, lane, op);
+    f = f ? f : k->find_fold(halfway, map, lane, op);
+    f = f ? f : k->find_fold(lane, map, lane, op);
+    return pass_with(k, g, f->source, f);
+}
+
+/* A pass over the real values of the elements. */
+static pass real_pass(const kernels *k, const goal *g, prelude before, mapping map, element real,
+                      combiner op)
+{
+    if (before == NO_PRELUDE && !is_quantized(g))
+        return plain_pass(k, g, map, real, op);
+    pass p = pass_with(k, g, real, k->find_fold(real, map, real, op));
+    p.lifted = true;
+    p.dequantize = is_quantized(g);
+    p.prelude = before;
+    return p;
+}
+
+/* Real passes take the zero point off codes, but for pooling they leave the scale to the end. */
+static method real_method(const goal *g, pass total, element real)
+{
+    return (method){.total = total,
+                    .ending = END_REAL,
+                    .result = real,
+                    .real = real,
+                    .scale = g->pooled ? code_scale(g) : 1};
+}
+
+static void plan_truth(recipe *r, const kernels *k, combiner op)
+{
+    const goal *g = &r->goal;
+    const element carrier = is_quantized(g) ? F32 : g->source, lane = unsigned_like(carrier);
+    pass p = pass_with(k, g, carrier,
+                       k->find_fold(lane, is_float(carrier) ? ABSOLUTE : AS_IS, lane, op));
+    p.dequantize = is_quantized(g);
+    r->methods[0] = (method){.total = p, .ending = END_TRUTH, .result = lane};
+}
+
+static void plan_extreme(recipe *r, const kernels *k, combiner op)
+{
+    const goal *g = &r->goal;
+    method *m = r->methods;
+    if (g->source == BOOL) {
+        plan_truth(r, k, op);
+        return;
+    }
+    const bool same_codes = g->source_quant.scale == g->target_quant.scale &&
+                            g->source_quant.zero_point == g->target_quant.zero_point;
+    if (!same_codes && g->may_be_empty) {
+        *m = real_method(g, real_pass(k, g, NO_PRELUDE, AS_IS, F32, op), F32);
+        return;
+    }
+    if (!is_half(g->source))
+        *m = (method){.total = plain_pass(k, g, AS_IS, g->source, op), .result = g->source};
+    if (!same_codes) {
+        m->ending = END_REAL;
+        m->real = F32;
+        m->offset = g->source_quant.zero_point;
+        m->scale = code_scale(g);
+    }
+    if (!is_float(g->source))
+        return;
+    if (!is_half(g->source))
+        m++->watched = FE_INVALID;
+    const element lane = signed_like(g->source);
+    *m = (method){
+        .total = plain_pass(k, g, ORDERED, lane, op), .ending = END_UNORDER, .result = lane};
+}
+
+static void plan_position(recipe *r, const kernels *k)
+{
+    const goal *g = &r->goal;
+    const bool narrow = size_of(g->source) <= 4 && g->positions < UINT32_MAX - 1;
+    const element values = is_float(g->source)                    ? (narrow ? F32 : F64)
+                           : g->source == U32 || g->source == U64 ? (narrow ? U32 : U64)
+                                                                  : (narrow ? I32 : I64);
+    const element lane = narrow ? I64 : I128;
+    pass p = pass_with(k, g, values, k->find_fold(lane, AS_IS, lane, MAXIMUM));
+    p.lifted = true;
+    p.prelude = KEY;
+    p.keying = (keying){values, g->statistic == STAT_ARGMIN, g->last};
+    r->methods[0] = (method){.total = p, .ending = END_POSITION, .result = lane};
+}
+
+static mapping mapping_of(const goal *g)
+{
+    const statistic s = g->statistic;
+    if (s == STAT_L1)
+        return g->source >= U8 && !is_quantized(g) ? AS_IS : ABSOLUTE;
+    return s == STAT_L2 || s == STAT_SUMSQ || s == STAT_RMS ? SQUARE : AS_IS;
+}
+
+static void set_division_and_root(method *m, const goal *g)
+{
+    const statistic s = g->statistic;
+    m->divides = s == STAT_MEAN || s == STAT_RMS || s == STAT_VAR || s == STAT_STD;
+    if (s == STAT_L2 || s == STAT_RMS || s == STAT_STD)
+        m->root = SQUARE_ROOT;
+    else if (s == STAT_LOGSUM)
+        m->root = LOGARITHM;
+    else if (s == STAT_LP)
+        m->root = m->total.prelude == LOG_POWER ? EXP_OVER_P : PTH_ROOT;
+    if (m->divides && m->real == F32 && g->uneven && !g->skip_nan)
+        m->ending = END_FACTORS;
+}
+
+static element integer_lane(double bound, mapping map)
+{
+    return bound <= INT16_MAX && map == AS_IS ? I16 : bound <= INT32_MAX ? I32 : I64;
+}
+
+/* Sums and products of integers whose result is a 64-bit integer that wraps. */
+static void plan_wrapping(recipe *r, const kernels *k, mapping map, element lane, combiner op)
+{
+    const goal *g = &r->goal;
+    const bool is_unsigned = g->source >= U8 && g->source <= U64;
+    r->methods[0] = (method){
+        .total = g->source == U64 ? pass_with(k, g, U64, k->find_fold(I64, map, I64, op))
+                                  : plain_pass(k, g, map, lane, op),
+        .result = lane == I64 && is_unsigned ? U64 : lane,
+    };
+}
+
+/* Sums integers or codes exactly, in the narrowest lanes that cannot overflow. */
+static bool plan_integer_sum(recipe *r, const kernels *k)
+{
+    const goal *g = &r->goal;
+    const statistic s = g->statistic;
+    const mapping map = mapping_of(g);
+    const double largest =
+        is_quantized(g) ? UINT8_MAX : fmax((double)highest(g->source), -(double)lowest(g->source));
+    const double bound = (double)g->most * (map == SQUARE ? largest * largest : largest);
+    element lane = integer_lane(bound, map);
+    if (size_of(lane) < size_of(g->source) || lane == g->source)
+        lane = size_of(g->source) == 2 ? I32 : I64;
+
+    if (!is_quantized(g) && !g->pooled && (s == STAT_SUM || s == STAT_L1 || s == STAT_SUMSQ)) {
+        plan_wrapping(r, k, map, lane, SUM);
+        return true;
+    }
+    const bool exact_in_f64 = bound < 0x1p51;
+    if (is_quantized(g) ? s == STAT_LOGSUM || !k->find_fold(g->source, map, lane, SUM)
+                        : !exact_in_f64 && !(g->pooled && map != SQUARE))
+        return false;
+
+    method *m = r->methods;
+    const bool fits_f32 = g->pooled && size_of(g->source) <= 2 &&
+                          (is_quantized(g) || (s == STAT_MEAN && bound <= F32_EXACT_SUM));
+    *m = (method){.ending = END_REAL, .real = fits_f32 ? F32 : F64, .scale = code_scale(g)};
+    if (!exact_in_f64 && !is_quantized(g)) {
+        if (s != STAT_MEAN)
+            return false;
+        lane = m->real = I128;
+    }
+    m->result = lane;
+    m->total = plain_pass(k, g, map, lane, SUM);
+    m->total.folder.bias = g->source_quant.zero_point;
+    m->total.neutral = pattern_of(k, m->total.carrier, g->source_quant.zero_point);
+    if (s == STAT_SUMSQ)
+        m->scale *= m->scale;
+    set_division_and_root(m, g);
+    return true;
+}
+
+/* The narrowest real type that is accurate enough while values stay in its range. */
+static element first_real(const goal *g)
+{
+    const statistic s = g->statistic;
+    const bool amplified = s == STAT_LP && g->p < 1; /* the root multiplies errors by 1/p */
+    if (g->pooled && !is_float(g->source) && size_of(g->source) >= 4)
+        return FEXT;
+    if (g->source == F64)
+        return g->roundings > F64_ROUNDINGS || amplified ? FEXT : F64;
+    const bool float32_will_do =
+        (is_float(g->source) || (is_quantized(g) && s != STAT_PRODUCT)) &&
+        (g->target_quant.scale != 0 || (is_float(g->target) && g->target != F64));
+    return float32_will_do && g->roundings <= F32_ROUNDINGS && !amplified && s != STAT_LOGSUM ? F32
+                                                                                              : F64;
+}
+
+/* The exceptions that show an intermediate out of range while the answer may be in it. */
+static int hazards(const goal *g, element real)
+{
+    const statistic s = g->statistic;
+    if (s == STAT_LP)
+        return OUT_OF_RANGE;
+    const bool reaches_limits = real == F32 ? g->source != F16 && !(g->pooled && is_quantized(g))
+                                            : real == F64 && g->source == F64;
+    if (!reaches_limits || s == STAT_PRODUCT || s == STAT_LOGSUMEXP)
+        return 0;
+    if (s == STAT_SUM || s == STAT_L1)
+        return 0;
+    return s == STAT_MEAN || s == STAT_LOGSUM ? FE_OVERFLOW : OUT_OF_RANGE;
+}
+
+static method method_in(const kernels *k, const goal *g, element real)
+{
+    const statistic s = g->statistic;
+    method m;
+    if (s == STAT_VAR || s == STAT_STD) {
+        m = real_method(g, real_pass(k, g, DEVIATION, SQUARE, real, SUM), real);
+        m.centre = real_pass(k, g, NO_PRELUDE, AS_IS, real, SUM);
+        m.drift = real_pass(k, g, DEVIATION, AS_IS, real, SUM);
+        m.ending = END_VARIANCE;
+    } else if (s == STAT_LOGSUMEXP) {
+        m = real_method(g, real_pass(k, g, EXP_DEVIATION, AS_IS, real, SUM), real);
+        m.centre = real_pass(k, g, NO_PRELUDE, AS_IS, real, MAXIMUM);
+        m.ending = END_LOG_SUM_EXP;
+    } else {
+        const prelude before = s == STAT_LP ? POWER : NO_PRELUDE;
+        m = real_method(
+            g, real_pass(k, g, before, mapping_of(g), real, s == STAT_PRODUCT ? PRODUCT : SUM),
+            real);
+    }
+    set_division_and_root(&m, g);
+    m.watched = hazards(g, real);
+    return m;
+}
+
+static void plan_arithmetic(recipe *r, const kernels *k)
+{
+    const goal *g = &r->goal;
+    const statistic s = g->statistic;
+    if (!is_float(g->source) && !is_quantized(g) && s == STAT_PRODUCT) {
+        plan_wrapping(r, k, AS_IS, I64, PRODUCT);
+        return;
+    }
+    const bool is_plain_sum =
+        s != STAT_PRODUCT && s != STAT_VAR && s != STAT_STD && s != STAT_LOGSUMEXP && s != STAT_LP;
+    if (!is_float(g->source) && is_plain_sum && plan_integer_sum(r, k))
+        return;
+
+    method *m = r->methods;
+    for (element real = first_real(g);; real = real == F32 ? F64 : FEXT) {
+        *m = method_in(k, g, real);
+        if (!m++->watched)
+            return;
+        if (real == FEXT)
+            break;
+    }
+    /* No type has the range for every power, but logarithms do. */
+    *m = real_method(g, real_pass(k, g, LOG_POWER, AS_IS, FEXT, LOG_SUM), FEXT);
+    set_division_and_root(m, g);
+}
+
+static pass count_pass(const kernels *k, const goal *g)
+{
+    goal flags = {.source = BOOL, .masked = true};
+    pass p = plain_pass(k, &flags, AS_IS, integer_lane((double)g->most, AS_IS), SUM);
+    p.prelude = PRESENCE;
+    return p;
+}
+
+void recipe_init(recipe *r, const kernels *k, const goal *given)
+{
+    *r = (recipe){.goal = *given};
+    goal *g = &r->goal;
+    if (g->statistic == STAT_LP && (g->p == 1 || g->p == 2))
+        g->statistic = g->p == 1 ? STAT_L1 : STAT_L2;
+    if (g->target == BOOL && g->pooled && (g->statistic == STAT_MEAN || g->statistic == STAT_RMS))
+        g->target = U8; /* rounded, not tested against 0 */
+    if (has_absent(g))
+        r->count = count_pass(k, g);
+
+    switch (g->statistic) {
+    case STAT_ANY: plan_truth(r, k, MAXIMUM); break;
+    case STAT_ALL: plan_truth(r, k, MINIMUM); break;
+    case STAT_MAX: plan_extreme(r, k, MAXIMUM); break;
+    case STAT_MIN: plan_extreme(r, k, MINIMUM); break;
+    case STAT_ARGMAX:
+    case STAT_ARGMIN: plan_position(r, k); break;
+    default: plan_arithmetic(r, k);
+    }
+}
+
+double recipe_cost(const recipe *r, const kernels *k, double loads, double outputs)
+{
+    const method *m = &r->methods[0];
+    const element lane = m->total.folder.first->lane;
+    const double per_vector = size_of(lane) == 16 ? 4e-9 : 1e-9;
+    double per_load = per_vector / lanes_of(k, m->total.folder.first) * (m->total.lifted ? 4 : 1);
+    double per_output = per_load * (m->ending == END_AS_IS ? 2 : 6);
+    if (m->ending == END_VARIANCE || m->ending == END_LOG_SUM_EXP)
+        per_load *= 2;
+    if (m->total.prelude == POWER)
+        per_load += lane == FEXT ? 200e-9 : 10e-9;
+    if (m->root > SQUARE_ROOT || m->ending == END_LOG_SUM_EXP || size_of(lane) == 16)
+        per_output += lane == FEXT ? 200e-9 : 15e-9;
+    return 1e-6 + loads * per_load + outputs * per_output;
+}

@@ -1,0 +1,96 @@
+/* How a statistic is computed, whatever the shape: which folds, in which lanes, and what turns
+ * their totals into the result. Pooling and reduction share this. */
+#pragma once
+
+#include "plugins/cpu/sweep.h"
+
+typedef enum statistic {
+#define STATISTIC_ENUMERATOR(id, name) STAT_##id = TD_REDUCE_##id,
+    TD_REDUCE_MODES(STATISTIC_ENUMERATOR)
+#undef STATISTIC_ENUMERATOR
+        STAT_RMS,
+    STAT_LP
+} statistic;
+
+typedef struct goal {
+    statistic statistic;
+    element source, target;
+    td_quant source_quant, target_quant;
+    double p;
+    bool masked, skip_nan, last;
+    bool pooled;       /* pooling's rules: integers are rounded exactly, and no element gives 0 */
+    bool uneven;       /* each output has a divisor of its own, from the tile's table */
+    bool may_be_empty; /* some output may have no element */
+    int64_t most;      /* elements in one output */
+    int64_t positions; /* a bound on the positions that arg modes give */
+    int64_t roundings; /* the longest chain of additions that the sweeps make */
+} goal;
+
+/* What happens to elements between conversion and the fold. */
+typedef enum prelude {
+    NO_PRELUDE,
+    PRESENCE,      /* 1 for an element that counts */
+    DEVIATION,     /* x - centre */
+    EXP_DEVIATION, /* exp(x - centre) */
+    POWER,         /* |x|^p */
+    LOG_POWER,     /* p log|x| */
+    KEY
+} prelude;
+
+/* One trip over the input. */
+typedef struct pass {
+    element carrier; /* what elements are converted to; the source's type if they are not */
+    bool dequantize;
+    prelude prelude;
+    keying keying;
+    bool lifted;     /* the fold cannot read the tensor directly */
+    pattern neutral; /* stands in for an absent element where the fold reads it */
+    folder folder;
+} pass;
+
+typedef enum ending {
+    END_AS_IS,
+    END_UNORDER,
+    END_TRUTH,
+    END_POSITION,
+    END_FACTORS, /* the `scale` kernel, with the tile's table */
+    END_REAL,    /* the steps that `method` lists */
+    END_VARIANCE,
+    END_LOG_SUM_EXP
+} ending;
+
+typedef enum root { NO_ROOT, SQUARE_ROOT, PTH_ROOT, LOGARITHM, EXP_OVER_P } root;
+
+typedef struct method {
+    pass total;
+    pass centre, drift; /* variance and logsumexp */
+    ending ending;
+    element result; /* how to read the total's lanes */
+
+    /* In `real`: ((total - offset) / n) under `root`, times `scale`. */
+    element real;
+    double offset, scale;
+    bool divides;
+    root root;
+
+    /* Floating-point exceptions which mean that this method was not enough for a tile. */
+    int watched;
+} method;
+
+/* Methods from the fastest to the surest; the last watches nothing. Watching flags costs the inner
+ * loops nothing, and only tiles with NaNs or extreme values pay for a second try. */
+typedef struct recipe {
+    goal goal;
+    pass count; /* where elements can be absent */
+    method methods[4];
+} recipe;
+
+void recipe_init(recipe *r, const kernels *k, const goal *g);
+
+/* Seconds on one thread, roughly. */
+double recipe_cost(const recipe *r, const kernels *k, double loads, double outputs);
+
+static inline bool has_absent(const goal *g)
+{
+    return g->masked || g->skip_nan;
+}

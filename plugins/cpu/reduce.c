@@ -1,0 +1,310 @@
+#include "plugins/cpu/reduce.h"
+
+#include <fenv.h>
+#include <stdatomic.h>
+
+#include "core/util.h"
+#include "plugins/cpu/convert.h"
+#include "plugins/cpu/evaluate.h"
+#include "plugins/cpu/lift.h"
+
+enum {
+    /* Sizes in bytes of lanes. */
+    ROW_BYTES = 8 << 10,     /* totals, which stay in L1 while rows are folded into them */
+    BLOCK_BYTES = 64 << 10,  /* enough to hide the cost of planning a block */
+    LIFTED_BYTES = 12 << 10, /* a few copies fit in L1 */
+
+    MOST_ROWS = 128, /* in a block, which bounds the roundings in its sums */
+    ROUNDINGS = 62,  /* up to 42 in a block, and one for each doubling of the blocks */
+
+    /* With fewer tiles than this, threads share the chunks of each instead. */
+    ENOUGH_TILES = 32,
+    MOST_PARTS = 64,
+};
+
+/* Takes whole loops from the inside out, while the block and its totals fit. */
+static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_geometry *geometry)
+{
+    const pass *total = &plan->recipe.methods[0].total;
+    const int size = size_of(total->folder.first->lane);
+    const int64_t row = (total->lifted ? LIFTED_BYTES / 8 : ROW_BYTES) / size;
+    const int64_t block = (total->lifted ? LIFTED_BYTES : BLOCK_BYTES) / size;
+    const int64_t longest_run = (int64_t)LONGEST_RUN * k->vector_bytes / size;
+
+    int64_t elements = 1, outputs = 1, rows = 1;
+    bool cut[2] = {false, false}; /* whether a kept, or a reduced, loop has been */
+    for (int d = geometry->count - 1; d >= 0; d--) {
+        const td_reduce_loop *axis = &geometry->loops[d];
+        bool reduced_outside = false;
+        for (int outer = 0; outer < d; outer++)
+            reduced_outside |= geometry->loops[outer].reduced;
+
+        int64_t most;
+        if (!axis->reduced)
+            most = td_min(row / outputs, (reduced_outside ? row : block) / elements);
+        else if (elements == 1)
+            most = td_min(block, longest_run);
+        else if (elements * size < k->vector_bytes || total->lifted)
+            most = block / elements;
+        else
+            most = td_max(MOST_ROWS / rows,
+                          elements * size < ROW_BYTES / 8 && rows == 1 ? block / elements : 1);
+
+        const int64_t step = cut[axis->reduced] ? 1 : even_step(axis->length, most);
+        cut[axis->reduced] |= step < axis->length;
+        (axis->reduced ? &plan->chunks : &plan->tiles)->step[d] = step;
+        outputs *= axis->reduced ? 1 : step;
+        rows *= axis->reduced && elements > 1 ? step : 1;
+        elements *= step;
+    }
+}
+
+void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
+                      const td_reduce_geometry *geometry, const td_spec *mask)
+{
+    *plan = (reduce_plan){.input_count = 1};
+    g.masked = mask != NULL;
+    g.most = g.positions = geometry->elements_per_output;
+    g.may_be_empty = has_absent(&g) || g.most == 0;
+    g.roundings = ROUNDINGS;
+    recipe_init(&plan->recipe, k, &g);
+    if (mask) {
+        plan->mask_type = (element)mask->dtype;
+        plan->mask_count = td_shape_elements(&mask->shape);
+    }
+
+    plan->tiles.whole.rank = plan->chunks.whole.rank = geometry->count;
+    int64_t outputs = 1, positions = 1;
+    for (int d = geometry->count - 1; d >= 0; d--) {
+        const td_reduce_loop *axis = &geometry->loops[d];
+        plan->reduced[d] = axis->reduced;
+        plan->mask_stride[d] = axis->mask_stride;
+        plan->input_stride[d] = plan->input_count;
+        plan->position_stride[d] = axis->reduced ? positions : 0;
+        plan->output_stride[d] = axis->reduced ? 0 : outputs;
+        plan->tiles.whole.extent[d] = axis->reduced ? 1 : axis->length;
+        plan->chunks.whole.extent[d] = axis->reduced ? axis->length : 1;
+        plan->tiles.step[d] = plan->chunks.step[d] = 1;
+        plan->input_count *= axis->length;
+        *(axis->reduced ? &positions : &outputs) *= axis->length;
+    }
+    choose_steps(plan, k, geometry);
+    plan->tile_count = tile_count(&plan->tiles);
+    plan->chunk_count = tile_count(&plan->chunks);
+    plan->seconds = recipe_cost(&plan->recipe, k, (double)plan->input_count, (double)outputs);
+}
+
+typedef struct reduction {
+    const reduce_plan *plan;
+    const char *input;
+    const char *mask; /* bytes */
+    char *output;
+    bool shares_chunks;
+} reduction;
+
+typedef struct reduce_tile {
+    tile tile;
+    const reduction *reduction;
+    int64_t origin[TD_MAX_RANK];
+    box box;
+} reduce_tile;
+
+/* One pass over one tile. */
+typedef struct trip {
+    const reduce_tile *tile;
+    const pass *pass;
+    const void *centre;
+} trip;
+
+static void locate_block(const trip *t, int64_t chunk, int lanes, region *r)
+{
+    const reduction *job = t->tile->reduction;
+    const reduce_plan *plan = job->plan;
+    const int size = size_of(plan->recipe.goal.source);
+    int64_t origin[TD_MAX_RANK];
+    locate_tile(&plan->chunks, chunk, origin, &r->box);
+    const int rank = r->box.rank;
+
+    r->centre = dense_view(&t->tile->box, (void *)t->centre);
+    for (int d = 0; d < rank; d++) {
+        origin[d] += t->tile->origin[d];
+        r->box.extent[d] *= t->tile->box.extent[d];
+        r->values.stride[d] = plan->input_stride[d];
+        r->mask.stride[d] = plan->mask_stride[d];
+        r->centre.stride[d] *= !plan->reduced[d];
+    }
+    const int64_t offset = offset_of(rank, origin, plan->input_stride);
+    r->values.data = (char *)job->input + offset * size;
+    r->mask.data =
+        job->mask ? (char *)job->mask + offset_of(rank, origin, plan->mask_stride) : NULL;
+    r->position_stride = plan->position_stride;
+    r->first_position = offset_of(rank, origin, plan->position_stride);
+
+    const int64_t beyond = plan->input_count - offset - box_span(&r->box, plan->input_stride);
+    const bool has_long_rows = rank > 0 && r->box.extent[rank - 1] >= td_max(lanes, 32);
+    r->needs_slack = beyond < SLACK / size && !has_long_rows;
+}
+
+/* Folding rows costs less than folding runs, so an outer loop goes first if it shrinks the block
+ * enough. Returns -1 when nothing is left to fold. */
+static int next_axis(const reduce_plan *plan, const box *b)
+{
+    enum { WORTHWHILE_ROWS = 4 };
+    int longest = -1;
+    for (int d = 0; d < b->rank; d++) {
+        const bool rows_found = longest >= 0 && b->extent[longest] >= WORTHWHILE_ROWS;
+        if (plan->reduced[d] && b->extent[d] > (longest < 0 ? 1 : b->extent[longest]) &&
+            !(d == b->rank - 1 && rows_found))
+            longest = d;
+    }
+    return longest;
+}
+
+static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals, room totals_room)
+{
+    checkpoint(w);
+    const scratch_mark mark = w->top;
+    const reduce_plan *plan = t->tile->reduction->plan;
+    const folder later = later_folder(&t->pass->folder);
+    region r;
+    locate_block(t, chunk, lanes_of(w->kernels, later.first), &r);
+
+    sweep s;
+    s.folder = &t->pass->folder;
+    s.box = r.box;
+    s.source = lift(w, &plan->recipe.goal, t->pass, &r);
+    for (bool last = false; !last; s.folder = &later, s.source = s.target) {
+        const int axis = next_axis(plan, &s.box);
+        s.taps = axis < 0 ? 1 : s.box.extent[axis];
+        s.tap_stride = axis < 0 ? 0 : s.source.stride[axis];
+        if (axis >= 0)
+            s.box.extent[axis] = 1;
+        const int64_t count = box_count(&s.box);
+        last = count == t->tile->tile.count;
+        s.target = dense_view(&s.box, last ? totals : scratch_take(w, count, later.first->lane));
+        s.room = last ? totals_room : ROOM_AFTER;
+        sweep_run(w, &s);
+    }
+    scratch_release(w, mark);
+}
+
+/* Pairwise, so that roundings grow with the logarithm of the length. */
+static void fold_chunks(worker *w, const trip *t, int64_t first, int64_t count, void *totals)
+{
+    if (count == 1) {
+        fold_block(w, t, first, totals, ROOM_AFTER);
+        return;
+    }
+    fold_chunks(w, t, first, count / 2, totals);
+    const scratch_mark mark = w->top;
+    void *others = scratch_take(w, t->tile->tile.count, t->pass->folder.first->lane);
+    fold_chunks(w, t, first + count / 2, count - count / 2, others);
+    accumulate_row(w, &t->pass->folder, totals, others, t->tile->tile.count);
+    scratch_release(w, mark);
+}
+
+/* A trip whose chunks are divided into parts, for threads to share. */
+typedef struct shared_trip {
+    trip trip;
+    int64_t part_count;
+    void *totals[MOST_PARTS];
+    _Atomic int *raised; /* floating-point flags, which belong to the thread that raises them */
+} shared_trip;
+
+static void fold_parts(worker *w, const void *context, int64_t first, int64_t count)
+{
+    enum { WATCHABLE = FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW };
+    const shared_trip *shared = context;
+    const int64_t chunks = shared->trip.tile->reduction->plan->chunk_count;
+    const int64_t each = chunks / shared->part_count, extra = chunks % shared->part_count;
+    if (fetestexcept(WATCHABLE))
+        feclearexcept(WATCHABLE);
+    for (int64_t part = first; part < first + count; part++)
+        fold_chunks(w, &shared->trip, part * each + td_min(part, extra), each + (part < extra),
+                    shared->totals[part]);
+    atomic_fetch_or(shared->raised, fetestexcept(WATCHABLE));
+}
+
+static void share_chunks(worker *w, const trip *t, void *totals)
+{
+    const scratch_mark mark = w->top;
+    const reduce_plan *plan = t->tile->reduction->plan;
+    const int64_t count = t->tile->tile.count;
+    _Atomic int raised = fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
+    shared_trip shared = {*t, td_min(plan->chunk_count, MOST_PARTS), {totals}, &raised};
+    for (int64_t part = 1; part < shared.part_count; part++)
+        shared.totals[part] = scratch_take(w, count, t->pass->folder.first->lane);
+
+    run_tasks(w->session, shared.part_count, plan->seconds / (double)plan->tile_count, fold_parts,
+              &shared);
+    checkpoint(w);
+    if (raised)
+        feraiseexcept(raised);
+
+    for (int64_t gap = 1; gap < shared.part_count; gap *= 2)
+        for (int64_t part = 0; part + gap < shared.part_count; part += 2 * gap)
+            accumulate_row(w, &t->pass->folder, shared.totals[part], shared.totals[part + gap],
+                           count);
+    scratch_release(w, mark);
+}
+
+static void *fold_tile(tile *base, const pass *p, const void *centre, bool final)
+{
+    const reduce_tile *t = TD_CONTAINER_OF(base, reduce_tile, tile);
+    const int64_t chunks = t->reduction->plan->chunk_count;
+    const trip journey = {t, p, centre};
+    if (final && chunks == 1) {
+        fold_block(base->worker, &journey, 0, base->output, ROOM_NONE);
+        return NULL;
+    }
+    const element lane = p->folder.first->lane;
+    void *totals = scratch_take(base->worker, base->count, lane);
+    if (chunks == 0)
+        fill(totals, &p->folder.identity, size_of(lane), base->count);
+    else if (t->reduction->shares_chunks)
+        share_chunks(base->worker, &journey, totals);
+    else
+        fold_chunks(base->worker, &journey, 0, chunks, totals);
+    return totals;
+}
+
+static void reduce_tiles(worker *w, const void *context, int64_t first, int64_t count)
+{
+    const reduction *job = context;
+    const reduce_plan *plan = job->plan;
+    const scratch_mark mark = w->top;
+    reduce_tile t = {{w, &plan->recipe, .fold = fold_tile}, job};
+    for (int64_t index = first; index < first + count; index++) {
+        checkpoint(w);
+        locate_tile(&plan->tiles, index, t.origin, &t.box);
+        t.tile.count = box_count(&t.box);
+        t.tile.output = job->output + offset_of(t.box.rank, t.origin, plan->output_stride) *
+                                          size_of(plan->recipe.goal.target);
+        evaluate(&t.tile);
+        scratch_release(w, mark);
+    }
+}
+
+/* Runs on one thread, which holds whatever the others share. */
+static void lead(worker *w, const void *context, int64_t first, int64_t count)
+{
+    reduction job = *(const reduction *)context;
+    const reduce_plan *plan = job.plan;
+    if (job.mask && size_of(plan->mask_type) > 1) {
+        char *flags = scratch_take(w, plan->mask_count, BOOL);
+        convert(w->kernels, BOOL, flags, plan->mask_type, job.mask, plan->mask_count);
+        job.mask = flags;
+    }
+    if (job.shares_chunks)
+        reduce_tiles(w, &job, first, count);
+    else
+        run_tasks(w->session, count, plan->seconds, reduce_tiles, &job);
+}
+
+void reduce_run(session *s, const reduce_plan *plan, const void *input, const void *mask,
+                void *output)
+{
+    const reduction job = {plan, input, mask, output,
+                           plan->tile_count < ENOUGH_TILES && plan->chunk_count > plan->tile_count};
+    run_tasks(s, plan->tile_count, 0, lead, &job);
+}

@@ -1,0 +1,62 @@
+/* NEON as every arm64 processor has it. See vec.h. */
+#pragma once
+
+#include <arm_neon.h>
+
+#include "plugins/cpu/simd/shuffle16.h"
+
+ALWAYS_INLINE uint8x8_t load_four_bytes(const void *source)
+{
+    uint32_t bytes;
+    memcpy(&bytes, source, sizeof bytes);
+    return (uint8x8_t)vdup_n_u32(bytes);
+}
+
+ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
+{
+    if (size_of(to) == 4 * size_of(from)) {
+        const uint8x8_t bytes = load_four_bytes(source);
+        return from == I8 ? (vec)vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)bytes)))
+                          : (vec)vmovl_u16(vget_low_u16(vmovl_u8(bytes)));
+    }
+    const uint8x8_t half = vld1_u8(source);
+    switch (from) {
+    case I8: return (vec)vmovl_s8((int8x8_t)half);
+    case U8: return (vec)vmovl_u8(half);
+    case I16: return (vec)vmovl_s16((int16x4_t)half);
+    case U16: return (vec)vmovl_u16((uint16x4_t)half);
+    case I32: return (vec)vmovl_s32((int32x2_t)half);
+    case U32: return (vec)vmovl_u32((uint32x2_t)half);
+    case F16: return (vec)vcvt_f32_f16((float16x4_t)half);
+    case BF16: return (vec)vshll_n_u16((uint16x4_t)half, 16);
+    default: return (vec)vcvt_f64_f32((float32x2_t)half);
+    }
+}
+
+ALWAYS_INLINE void vec_store_f16(void *target, vec v)
+{
+    vst1_u8(target, (uint8x8_t)vcvt_f16_f32((float32x4_t)v));
+}
+
+/* fmax and fmin propagate NaN. */
+ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
+{
+#define EXTREME(suffix, type) \
+    (vec)(max ? vmaxq_##suffix((type)a, (type)b) : vminq_##suffix((type)a, (type)b))
+    switch (lane) {
+    case I8: return EXTREME(s8, int8x16_t);
+    case U8: return EXTREME(u8, uint8x16_t);
+    case I16: return EXTREME(s16, int16x8_t);
+    case U16: return EXTREME(u16, uint16x8_t);
+    case I32: return EXTREME(s32, int32x4_t);
+    case U32: return EXTREME(u32, uint32x4_t);
+    case F32: return EXTREME(f32, float32x4_t);
+    default: return EXTREME(f64, float64x2_t);
+    }
+#undef EXTREME
+}
+
+ALWAYS_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 indices)
+{
+    return (bytes16)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)indices);
+}

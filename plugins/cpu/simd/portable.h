@@ -1,0 +1,69 @@
+/* The compiler's generic vectors, for any little-endian processor. See vec.h. */
+#pragma once
+
+#include "core/half.h"
+#include "plugins/cpu/simd/shuffle16.h"
+
+/* Widens the integers in the low half of v. */
+ALWAYS_INLINE vec widen_low(vec v, int size, bool is_signed_type)
+{
+    const vec negative = size == 1   ? (vec)((vec_i8)v < 0)
+                         : size == 2 ? (vec)((vec_i16)v < 0)
+                                     : (vec)((vec_i32)v < 0);
+    return vec_zip(size, false, v, is_signed_type ? negative : (vec){0});
+}
+
+ALWAYS_INLINE vec widen_f16(vec halves)
+{
+    const vec_u32 bits = (vec_u32)widen_low(halves, 2, false);
+    const vec_u32 magnitude = (bits & 0x7fff) << 13;
+    const vec_u32 special = (vec_u32)((vec_i32)magnitude >= 0x7c00 << 13) & 0x7f800000;
+    /* Multiplying moves the exponent to float32's bias, and normalises subnormals. */
+    return (vec)((vec_u32)((vec_f32)magnitude * 0x1p112F) | special | (bits & 0x8000) << 16);
+}
+
+ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
+{
+    long long low = 0;
+    memcpy(&low, source, (size_t)(VEC_BYTES * size_of(from) / size_of(to)));
+    const vec v = {low, 0};
+    switch (from) {
+    case F16: return widen_f16(v);
+    case BF16: return vec_zip(2, false, (vec){0}, v);
+    case F32: return (vec)(vec_f64){((vec_f32)v)[0], ((vec_f32)v)[1]};
+    default: break;
+    }
+    const vec twice = widen_low(v, size_of(from), is_signed(from));
+    return size_of(to) == 2 * size_of(from) ? twice : widen_low(twice, 2, is_signed(from));
+}
+
+ALWAYS_INLINE void vec_store_f16(void *target, vec v)
+{
+    for (int i = 0; i < VEC_BYTES / 4; i++)
+        ((uint16_t *)target)[i] = td_to_float16(((vec_f32)v)[i]);
+}
+
+/* Propagates NaN. */
+ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
+{
+#define A_WINS(type) (vec)(max ? (type)a > (type)b : (type)a < (type)b)
+    switch (lane) {
+    case I8: return vec_select(A_WINS(vec_i8), a, b);
+    case U8: return vec_select(A_WINS(vec_u8), a, b);
+    case I16: return vec_select(A_WINS(vec_i16), a, b);
+    case U16: return vec_select(A_WINS(vec_u16), a, b);
+    case I32: return vec_select(A_WINS(vec_i32), a, b);
+    case U32: return vec_select(A_WINS(vec_u32), a, b);
+    case F32: return vec_select(A_WINS(vec_f32) | (vec)((vec_f32)a != (vec_f32)a), a, b);
+    default: return vec_select(A_WINS(vec_f64) | (vec)((vec_f64)a != (vec_f64)a), a, b);
+    }
+#undef A_WINS
+}
+
+ALWAYS_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 indices)
+{
+    bytes16 shuffled;
+    for (int i = 0; i < 16; i++)
+        shuffled[i] = v[indices[i]];
+    return shuffled;
+}

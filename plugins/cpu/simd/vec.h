@@ -1,0 +1,102 @@
+/* One vector type for every instruction set. Functions take the lane type as a constant, so after
+ * inlining each is an instruction or two. The header of a set supplies:
+ *
+ *   vec_widen(source, from, to)    loads as many `from` as make a vector of the wider `to`
+ *   vec_store_f16(target, v)       stores F32 lanes as F16
+ *   vec_extreme(lane, max, a, b)   for floats, and integers of up to 32 bits
+ *   vec_zip(unit, high, a, b)      alternates units of a and b, drawn from the low or high half of
+ *                                  each 16 bytes; or, for units of 16 or more, of each two units
+ *   vec_evens(unit, a, b)          the even units of a, then those of b
+ *   bytes16_shuffle(v, indices) */
+#pragma once
+
+#include <string.h>
+
+#include "plugins/cpu/element.h"
+
+#if defined(ISA_avx512)
+#define VEC_BYTES 64
+#elif defined(ISA_avx2)
+#define VEC_BYTES 32
+#else
+#define VEC_BYTES 16
+#endif
+
+#define VECTOR_OF(type) type __attribute__((vector_size(VEC_BYTES)))
+typedef VECTOR_OF(long long) vec;
+typedef VECTOR_OF(int8_t) vec_i8;
+typedef VECTOR_OF(int16_t) vec_i16;
+typedef VECTOR_OF(int32_t) vec_i32;
+typedef VECTOR_OF(int64_t) vec_i64;
+typedef VECTOR_OF(uint8_t) vec_u8;
+typedef VECTOR_OF(uint16_t) vec_u16;
+typedef VECTOR_OF(uint32_t) vec_u32;
+typedef VECTOR_OF(uint64_t) vec_u64;
+typedef VECTOR_OF(float) vec_f32;
+typedef VECTOR_OF(double) vec_f64;
+typedef uint8_t bytes16 __attribute__((vector_size(16)));
+
+ALWAYS_INLINE vec vec_load(const void *source)
+{
+    vec v;
+    memcpy(&v, source, sizeof v);
+    return v;
+}
+
+ALWAYS_INLINE void vec_store(void *target, vec v)
+{
+    memcpy(target, &v, sizeof v);
+}
+
+/* Bits of a where the mask has 1s, else of b. */
+ALWAYS_INLINE vec vec_select(vec mask, vec a, vec b)
+{
+    return (a & mask) | (b & ~mask);
+}
+
+#if defined(ISA_avx512) || defined(ISA_avx2)
+#include "plugins/cpu/simd/x86.h"
+#elif defined(ISA_neon)
+#include "plugins/cpu/simd/neon.h"
+#else
+#include "plugins/cpu/simd/portable.h"
+#endif
+
+/* Every lane of `size` bytes gets the low bits of `bits`. */
+ALWAYS_INLINE vec vec_splat(int size, uint64_t bits)
+{
+    switch (size) {
+    case 1: return (vec)((vec_u8){0} + (uint8_t)bits);
+    case 2: return (vec)((vec_u16){0} + (uint16_t)bits);
+    case 4: return (vec)((vec_u32){0} + (uint32_t)bits);
+    default: return (vec)((vec_u64){0} + bits);
+    }
+}
+
+/* Defines arithmetic on floats, and wrapping arithmetic on integers of 16 to 64 bits. */
+#define VEC_ARITHMETIC(name, sign)                         \
+    ALWAYS_INLINE vec name(element lane, vec a, vec b)     \
+    {                                                      \
+        if (lane == F32)                                   \
+            return (vec)((vec_f32)a sign(vec_f32) b);      \
+        if (lane == F64)                                   \
+            return (vec)((vec_f64)a sign(vec_f64) b);      \
+        switch (size_of(lane)) {                           \
+        case 2: return (vec)((vec_u16)a sign(vec_u16) b);  \
+        case 4: return (vec)((vec_u32)a sign(vec_u32) b);  \
+        default: return (vec)((vec_u64)a sign(vec_u64) b); \
+        }                                                  \
+    }
+VEC_ARITHMETIC(vec_add, +)
+VEC_ARITHMETIC(vec_subtract, -)
+VEC_ARITHMETIC(vec_multiply, *)
+
+/* All 1s in the lanes whose top bit is set. */
+ALWAYS_INLINE vec vec_negative(int size, vec v)
+{
+    switch (size) {
+    case 2: return (vec)((vec_i16)v >> 15);
+    case 4: return (vec)((vec_i32)v >> 31);
+    default: return (vec)((vec_i64)v < 0);
+    }
+}

@@ -1,0 +1,114 @@
+/* AVX2 and AVX-512. See vec.h. */
+#pragma once
+
+#include <immintrin.h>
+
+#if VEC_BYTES == 64
+#define MM(name) _mm512_##name
+#define LOAD_HALF(source) _mm256_loadu_si256(source)
+#define LOAD_HALF_PS(source) _mm256_loadu_ps(source)
+#define LOAD_QUARTER(source) _mm_loadu_si128(source)
+#define STORE_HALF(target, v) _mm256_storeu_si256(target, v)
+#else
+#define MM(name) _mm256_##name
+#define LOAD_HALF(source) _mm_loadu_si128(source)
+#define LOAD_HALF_PS(source) _mm_loadu_ps(source)
+#define LOAD_QUARTER(source) _mm_loadl_epi64(source)
+#define STORE_HALF(target, v) _mm_storeu_si128(target, v)
+#endif
+
+ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
+{
+    const bool twice = size_of(to) == 2 * size_of(from);
+    switch (from) {
+    case I8:
+        return twice ? MM(cvtepi8_epi16)(LOAD_HALF(source))
+                     : MM(cvtepi8_epi32)(LOAD_QUARTER(source));
+    case U8:
+        return twice ? MM(cvtepu8_epi16)(LOAD_HALF(source))
+                     : MM(cvtepu8_epi32)(LOAD_QUARTER(source));
+    case I16: return MM(cvtepi16_epi32)(LOAD_HALF(source));
+    case U16: return MM(cvtepu16_epi32)(LOAD_HALF(source));
+    case I32: return MM(cvtepi32_epi64)(LOAD_HALF(source));
+    case U32: return MM(cvtepu32_epi64)(LOAD_HALF(source));
+    case F16: return (vec)MM(cvtph_ps)(LOAD_HALF(source));
+    case BF16: return MM(slli_epi32)(MM(cvtepu16_epi32)(LOAD_HALF(source)), 16);
+    default: return (vec)MM(cvtps_pd)(LOAD_HALF_PS(source));
+    }
+}
+
+ALWAYS_INLINE void vec_store_f16(void *target, vec v)
+{
+    STORE_HALF(target, MM(cvtps_ph)((vec_f32)v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* maxps and its kin return b if either is NaN, and raise FE_INVALID even for a quiet one. */
+ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
+{
+#define EXTREME(suffix, type) \
+    (vec)(max ? MM(max_##suffix)((type)a, (type)b) : MM(min_##suffix)((type)a, (type)b))
+    switch (lane) {
+    case I8: return EXTREME(epi8, vec);
+    case U8: return EXTREME(epu8, vec);
+    case I16: return EXTREME(epi16, vec);
+    case U16: return EXTREME(epu16, vec);
+    case I32: return EXTREME(epi32, vec);
+    case U32: return EXTREME(epu32, vec);
+    case F32: return EXTREME(ps, vec_f32);
+    default: return EXTREME(pd, vec_f64);
+    }
+#undef EXTREME
+}
+
+ALWAYS_INLINE vec vec_zip(int unit, bool high, vec a, vec b)
+{
+#define ZIP(suffix) (high ? MM(unpackhi_##suffix)(a, b) : MM(unpacklo_##suffix)(a, b))
+    switch (unit) {
+    case 1: return ZIP(epi8);
+    case 2: return ZIP(epi16);
+    case 4: return ZIP(epi32);
+    case 8: return ZIP(epi64);
+#if VEC_BYTES == 64
+    case 16: return MM(permutex2var_epi64)(a, (vec){0, 1, 8, 9, 4, 5, 12, 13} + (high ? 2 : 0), b);
+    default: return high ? MM(shuffle_i64x2)(a, b, 0xee) : MM(shuffle_i64x2)(a, b, 0x44);
+#else
+    default: return high ? MM(permute2x128_si256)(a, b, 0x31) : MM(permute2x128_si256)(a, b, 0x20);
+#endif
+    }
+#undef ZIP
+}
+
+/* Packing works within 16 bytes, and leaves 8 bytes from a, then 8 from b, and so on. */
+ALWAYS_INLINE vec gather_packed(vec v)
+{
+#if VEC_BYTES == 64
+    return MM(permutexvar_epi64)((vec){0, 2, 4, 6, 1, 3, 5, 7}, v);
+#else
+    return MM(permute4x64_epi64)(v, 0xd8);
+#endif
+}
+
+ALWAYS_INLINE vec vec_evens(int unit, vec a, vec b)
+{
+    const vec low_bytes = MM(set1_epi16)(0xff), low_words = MM(set1_epi32)(0xffff);
+    switch (unit) {
+    case 1: return gather_packed(MM(packus_epi16)(a & low_bytes, b & low_bytes));
+    case 2: return gather_packed(MM(packus_epi32)(a & low_words, b & low_words));
+#if VEC_BYTES == 64
+    case 4:
+        return MM(permutex2var_epi32)(
+            a, (vec)((vec_i32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 2), b);
+    case 8: return MM(permutex2var_epi64)(a, (vec){0, 2, 4, 6, 8, 10, 12, 14}, b);
+    default: return MM(shuffle_i64x2)(a, b, 0x88);
+#else
+    case 4: return gather_packed((vec)MM(shuffle_ps)((vec_f32)a, (vec_f32)b, 0x88));
+    case 8: return gather_packed(MM(unpacklo_epi64)(a, b));
+    default: return vec_zip(unit, false, a, b);
+#endif
+    }
+}
+
+ALWAYS_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 indices)
+{
+    return (bytes16)_mm_shuffle_epi8((__m128i)v, (__m128i)indices);
+}

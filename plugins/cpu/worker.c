@@ -1,0 +1,113 @@
+#include "plugins/cpu/worker.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "core/util.h"
+
+enum { MAX_WORKERS = 64, BLOCK_BYTES = 96 << 10, BATCHES_PER_WORKER = 16 };
+
+/* A thread is woken only for this much work. */
+static const double seconds_per_worker = 20e-6;
+
+struct scratch_block {
+    struct scratch_block *next;
+    size_t capacity;
+    _Alignas(MAX_VECTOR) char bytes[];
+};
+
+_Noreturn static void abandon(worker *w, td_code reason)
+{
+    td_code none = TD_OK;
+    atomic_compare_exchange_strong(&w->session->failure, &none, reason);
+    longjmp(w->abandon, 1);
+}
+
+void checkpoint(worker *w)
+{
+    if (w->session->failure != TD_OK || td_run_cancelled(w->session->run))
+        abandon(w, TD_CANCELLED);
+}
+
+static void release_blocks(const td_host *host, struct scratch_block **chain)
+{
+    while (*chain) {
+        struct scratch_block *block = *chain;
+        *chain = block->next;
+        host->release(host, block, sizeof *block + block->capacity);
+    }
+}
+
+/* Moves to the next block, replacing what follows the current one if it is too small. */
+static void grow(worker *w, size_t bytes)
+{
+    const td_host *host = w->session->host;
+    struct scratch_block **next = w->top.block ? &w->top.block->next : &w->blocks;
+    if (!*next || (*next)->capacity < bytes) {
+        release_blocks(host, next);
+        const size_t capacity = (size_t)td_max((int64_t)(bytes + bytes / 8), BLOCK_BYTES);
+        *next = host->allocate(host, sizeof **next + capacity);
+        if (!*next)
+            abandon(w, TD_RESOURCE_EXHAUSTED);
+        **next = (struct scratch_block){.capacity = capacity};
+    }
+    w->top = (scratch_mark){*next, 0};
+}
+
+void *scratch_take(worker *w, int64_t count, element type)
+{
+    if (count > INT64_MAX / 32)
+        abandon(w, TD_RESOURCE_EXHAUSTED);
+    const size_t filled = (size_t)(count * size_of(type));
+    const size_t bytes = (filled + SLACK + MAX_VECTOR - 1) & -(size_t)MAX_VECTOR;
+    if (!w->top.block || w->top.block->capacity - w->top.used < bytes)
+        grow(w, bytes);
+    char *buffer = w->top.block->bytes + w->top.used;
+    w->top.used += bytes;
+    memset(buffer + filled, 0, SLACK);
+    return buffer;
+}
+
+struct crew {
+    task_fn *task;
+    const void *context;
+    int64_t count, batch;
+    worker workers[MAX_WORKERS];
+};
+
+static void run_batch(void *context, int64_t batch, int seat)
+{
+    struct crew *crew = context;
+    worker *w = &crew->workers[seat];
+    w->top = (scratch_mark){0};
+    if (setjmp(w->abandon) == 0) {
+        const int64_t first = batch * crew->batch;
+        crew->task(w, crew->context, first, td_min(crew->batch, crew->count - first));
+    }
+}
+
+void run_tasks(session *s, int64_t count, double seconds, task_fn *task, const void *context)
+{
+    const int64_t most = td_min(td_min(s->host->threads, MAX_WORKERS), count);
+    const double repaid = seconds / seconds_per_worker;
+    const int seats = (int)td_max(repaid < (double)most ? (int64_t)repaid : most, 1);
+
+    struct crew crew;
+    crew.task = task;
+    crew.context = context;
+    crew.count = count;
+    crew.batch = seats == 1 ? count : td_ceil_div(count, (int64_t)seats * BATCHES_PER_WORKER);
+    for (int seat = 0; seat < seats; seat++) {
+        crew.workers[seat].session = s;
+        crew.workers[seat].kernels = s->kernels;
+        crew.workers[seat].blocks = NULL;
+    }
+
+    if (seats == 1)
+        run_batch(&crew, 0, 0);
+    else
+        s->host->parallel_for(s->host, td_ceil_div(count, crew.batch), seats, run_batch, &crew);
+
+    for (int seat = 0; seat < seats; seat++)
+        release_blocks(s->host, &crew.workers[seat].blocks);
+}
