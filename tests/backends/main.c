@@ -1,0 +1,168 @@
+/* tensord-check: compares a plugin with the reference, or times it. */
+#include <err.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/parse.h"
+#include "host/log.h"
+#include "host/services.h"
+#include "tests/backends/suites.h"
+#include "tests/backends/timing.h"
+
+enum { EXIT_USAGE = 2, MOST_SETTINGS = 16 };
+
+static const struct suite {
+    const char *name;
+    void (*run)(harness *h);
+} suites[] = {
+    {"faults", suite_faults}, {"acl", suite_acl},     {"edges", suite_edges},
+    {"random", suite_random}, {"large", suite_large}, {"huge", suite_huge},
+};
+
+static const char usage[] =
+    "Usage: tensord-check PLUGIN.so [OPTION]...\n"
+    "Compares a backend plugin with the reference, on one thread and on several.\n"
+    "\n"
+    "  --suite NAME      faults, acl, edges, random, large or huge; may be repeated (all)\n"
+    "  --seed N          for shapes and data (1)\n"
+    "  --count N         random trials (5000)\n"
+    "  --trial N         only this trial of each suite, to repeat a failure\n"
+    "  --device N        the plugin's device (0)\n"
+    "  --threads N       for the second run of each trial (one per processor, at least 2)\n"
+    "  --set NAME=VALUE  a setting for the plugin, such as cpu-isa=avx2\n"
+    "  --complete        count a declined op as a failure\n"
+    "  --time FILE       time the cases in FILE, one JSON object a line, instead\n"
+    "  --verbose         name each trial, and give the reason for each one declined\n"
+    "\n"
+    "Exit status: 0 all passed, 1 something failed, 2 wrong usage.\n";
+
+typedef struct options {
+    const char *plugin, *cases;
+    unsigned suites; /* a bit for each */
+    int64_t threads;
+    bool complete;
+    const char *settings[MOST_SETTINGS];
+    int setting_count;
+} options;
+
+static const char *find_setting(void *context, const char *name)
+{
+    const options *given = context;
+    const size_t length = strlen(name);
+    for (int i = given->setting_count - 1; i >= 0; i--)
+        if (strncmp(given->settings[i], name, length) == 0 && given->settings[i][length] == '=')
+            return given->settings[i] + length + 1;
+    return NULL;
+}
+
+static int64_t number_argument(const char *option, int64_t least, int64_t most)
+{
+    int64_t value;
+    if (!td_parse_integer(optarg, &value) || value < least || value > most)
+        errx(EXIT_USAGE, "--%s is %s; it must be a number from %" PRId64 " to %" PRId64, option,
+             td_quote(optarg).text, least, most);
+    return value;
+}
+
+static unsigned suite_argument(void)
+{
+    for (size_t i = 0; i < TD_COUNT(suites); i++)
+        if (strcmp(optarg, suites[i].name) == 0)
+            return 1U << i;
+    errx(EXIT_USAGE, "--suite is %s; see --help for the names", td_quote(optarg).text);
+}
+
+static void parse_options(int argc, char **argv, options *given, harness *h)
+{
+    static const struct option known[] = {
+        {"suite", required_argument, NULL, 'u'},  {"seed", required_argument, NULL, 's'},
+        {"count", required_argument, NULL, 'n'},  {"trial", required_argument, NULL, 'r'},
+        {"device", required_argument, NULL, 'd'}, {"threads", required_argument, NULL, 'j'},
+        {"set", required_argument, NULL, 'S'},    {"complete", no_argument, NULL, 'c'},
+        {"time", required_argument, NULL, 't'},   {"verbose", no_argument, NULL, 'v'},
+        {"help", no_argument, NULL, 'h'},         {0},
+    };
+    for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+        switch (option) {
+        case 'u': given->suites |= suite_argument(); break;
+        case 's': h->seed = (uint64_t)number_argument("seed", 0, INT64_MAX); break;
+        case 'n': h->random_count = number_argument("count", 1, INT64_MAX); break;
+        case 'r': h->only = number_argument("trial", 0, INT64_MAX); break;
+        case 'd': h->device = (int)number_argument("device", 0, INT16_MAX); break;
+        case 'j': given->threads = number_argument("threads", 1, 1024); break;
+        case 'c': given->complete = true; break;
+        case 't': given->cases = optarg; break;
+        case 'v': h->verbose = true; break;
+        case 'S':
+            if (!strchr(optarg, '=') || given->setting_count == MOST_SETTINGS)
+                errx(EXIT_USAGE, "--set takes NAME=VALUE, at most %d times", MOST_SETTINGS);
+            given->settings[given->setting_count++] = optarg;
+            break;
+        case 'h': fputs(usage, stdout); exit(EXIT_SUCCESS);
+        default: errx(EXIT_USAGE, "see --help");
+        }
+    }
+    if (optind != argc - 1)
+        errx(EXIT_USAGE, "name one plugin; see --help");
+    given->plugin = argv[optind];
+}
+
+static td_host *open_plugin(options *given, int64_t threads, td_module *module)
+{
+    td_host *host;
+    td_error error;
+    if (td_host_create((int)threads, (td_host_policy){given, find_setting}, &host, &error) !=
+            TD_OK ||
+        td_module_open(module, given->plugin, host, &error) != TD_OK)
+        errx(EXIT_FAILURE, "cannot load %s: %s", given->plugin, error.message);
+    return host;
+}
+
+static bool run_suites(harness *h, const options *given)
+{
+    tally all = {0};
+    for (size_t i = 0; i < TD_COUNT(suites); i++) {
+        if (given->suites && !(given->suites >> i & 1))
+            continue;
+        const int64_t start = td_now_ns();
+        h->tally = (tally){0};
+        h->trial_number = 0;
+        suites[i].run(h);
+        printf("suite %s: %" PRId64 " right, %" PRId64 " wrong, %" PRId64 " declined, in %.1f s\n",
+               suites[i].name, h->tally.passed, h->tally.failed, h->tally.declined,
+               (double)(td_now_ns() - start) / 1e9);
+        all.passed += h->tally.passed;
+        all.failed += h->tally.failed + (given->complete ? h->tally.declined : 0);
+    }
+    printf("%" PRId64 " passed, %" PRId64 " failed\n", all.passed, all.failed);
+    return all.failed == 0 && all.passed > 0;
+}
+
+int main(int argc, char **argv)
+{
+    options given = {.threads = td_max(td_processor_count(), 2)};
+    harness h = {.seed = 1, .random_count = 5000, .only = -1};
+    parse_options(argc, argv, &given, &h);
+    td_log_init("tensord-check", TD_LOG_INFO);
+    td_host *serial_host = open_plugin(&given, 1, &h.serial);
+    td_host *threaded_host = open_plugin(&given, given.threads, &h.threaded);
+    if (h.device >= h.threaded.device_count)
+        errx(EXIT_USAGE, "--device is %d; the plugin has %d", h.device, h.threaded.device_count);
+
+    const td_device *device = &h.threaded.devices[h.device];
+    printf("%s on %s (%s), seed %" PRIu64 "\n", h.threaded.calls.name, device->name,
+           device->description, h.seed);
+    td_error error;
+    const bool passed =
+        given.cases ? time_cases(&h, given.cases, &error) == TD_OK : run_suites(&h, &given);
+    if (given.cases && !passed)
+        warnx("%s", error.message);
+
+    td_module_close(&h.serial);
+    td_module_close(&h.threaded);
+    td_host_destroy(serial_host);
+    td_host_destroy(threaded_host);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

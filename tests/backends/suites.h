@@ -1,0 +1,14 @@
+/* The suites of trials. Each gives the same trials for the same seed. */
+#pragma once
+
+#include "tests/backends/trial.h"
+
+void suite_faults(harness *h);
+void suite_acl(harness *h);
+void suite_edges(harness *h);
+void suite_random(harness *h);
+void suite_large(harness *h);
+void suite_huge(harness *h);
+
+/* The filling itself, unless the op's answer would then be unspecified. */
+filling filling_for(const td_op *op, filling wanted);

@@ -1,0 +1,191 @@
+#include "tests/backends/trial.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/error.h"
+#include "core/tensor.h"
+#include "host/execute.h"
+#include "tests/backends/data.h"
+#include "tests/backends/describe.h"
+#include "tests/backends/reference.h"
+
+#define wrong(error, ...) td_fail(error, TD_DATA_LOSS, __VA_ARGS__)
+
+enum { MOST_OUTPUTS = 2 };
+
+td_code run_job(const td_module *module, int device, const td_job *job, void *const *inputs,
+                void *const *outputs, td_error *error)
+{
+    const td_work work = {sizeof work, job};
+    const int never = 0;
+    double seconds;
+    td_plan *plan;
+    TD_TRY(module->calls.validate(module->instance, device, &work, &seconds, error));
+    TD_TRY(module->calls.prepare(module->instance, device, &work, &plan, error));
+    td_execution execution = {module, device, job, plan, .cancel = &never};
+    for (int i = 0; i < job->input_count; i++)
+        execution.inputs[i].host = inputs[i];
+    for (int i = 0; i < job->output_count; i++)
+        execution.outputs[i].host = outputs[i];
+    const td_code code = td_execute_plan(&execution, error);
+    module->calls.release_plan(module->instance, plan);
+    return code;
+}
+
+typedef struct buffers {
+    guarded input, mask;
+    guarded outputs[2][MOST_OUTPUTS]; /* from one thread, and from several */
+} buffers;
+
+static void buffers_destroy(buffers *b)
+{
+    guarded_destroy(&b->input);
+    guarded_destroy(&b->mask);
+    for (int run = 0; run < 2; run++)
+        for (int i = 0; i < MOST_OUTPUTS; i++)
+            guarded_destroy(&b->outputs[run][i]);
+}
+
+/* The two runs start from different poison, so a byte that is never written differs too. */
+static td_code run_twice(const harness *h, const td_job *job, buffers *b, td_error *error)
+{
+    for (int run = 0; run < 2; run++) {
+        void *const inputs[TD_MAX_OPERANDS] = {b->input.data, b->mask.data};
+        void *outputs[TD_MAX_OPERANDS] = {0};
+        for (int i = 0; i < job->output_count; i++) {
+            const guarded output = b->outputs[run][i] =
+                guarded_create(td_spec_bytes(&job->outputs[i]), run == 0);
+            outputs[i] = memset(output.data, run ? 0xcd : 0x7b, output.bytes);
+        }
+        TD_TRY(run_job(run ? &h->threaded : &h->serial, h->device, job, inputs, outputs, error));
+        for (int i = 0; i < job->output_count; i++)
+            if (!guards_intact(&b->outputs[run][i]))
+                return wrong(error, "it wrote outside output %d", i);
+    }
+    return TD_OK;
+}
+
+typedef struct judge {
+    const trial *trial;
+    const td_job *job;
+    const guarded *outputs;
+    td_error *error;
+    bool failed;
+} judge;
+
+static bool is_within(td_dtype dtype, long double value, bounds b)
+{
+    if (isnan(value))
+        return b.or_nan || isnan(b.low);
+    const bool zero_will_do = dtype == TD_BOOL
+                                  ? b.low <= 0 && b.high >= 0
+                                  : b.or_nan && td_dtype_class_of(dtype) != TD_CLASS_FLOAT;
+    if (zero_will_do && (value == 0 || (dtype == TD_BOOL && b.low < b.high)))
+        return true;
+    return rounded_to(dtype, b.low) <= value && value <= rounded_to(dtype, b.high);
+}
+
+static bool judge_element(void *context, int output, int64_t index, bounds expected)
+{
+    judge *j = context;
+    const td_dtype dtype = j->job->outputs[output].dtype;
+    const uint8_t *data = j->outputs[output].data;
+    const long double value = dtype == TD_BOOL ? data[index] : td_element(dtype, data, index);
+    const number_list *known = &j->trial->known;
+    if (output == 0 && known->count) {
+        const long double given = known->at[index],
+                          slack = isfinite(given) ? 1e-6L * fabsl(given) : 0;
+        if (!is_within(dtype, value, (bounds){given - slack, given + slack}))
+            expected = (bounds){given, given};
+    }
+    j->failed = !is_within(dtype, value, expected);
+    if (j->failed)
+        td_error_set(j->error, TD_DATA_LOSS,
+                     "output %d[%" PRId64 "] is %.20Lg; it must be %.20Lg to %.20Lg", output, index,
+                     value, expected.low, expected.high);
+    return !j->failed;
+}
+
+static td_code check_spec(const trial *t, const td_spec *inferred, const td_spec *expected,
+                          td_error *error)
+{
+    if (inferred->dtype != expected->dtype || !td_shape_equal(&inferred->shape, &expected->shape))
+        return wrong(error, "the output is %s %s; it must be %s %s", td_dtype_name(inferred->dtype),
+                     td_shape_text(&inferred->shape).text, td_dtype_name(expected->dtype),
+                     td_shape_text(&expected->shape).text);
+    if (t->known.count && (int64_t)t->known.count != td_shape_elements(&inferred->shape))
+        return wrong(error, "the output is %s; it must have %zu elements",
+                     td_shape_text(&inferred->shape).text, t->known.count);
+    return TD_OK;
+}
+
+static td_code judge_trial(const harness *h, const trial *t, td_error *error)
+{
+    td_job job;
+    td_spec expected;
+    const bool masked = t->mask.dtype != TD_DTYPE_NONE;
+    const td_code resolved =
+        td_op_resolve(&t->op, (td_spec[]){t->input, t->mask}, 1 + masked, &job, error);
+    if (t->refused || !reference_spec(&t->op, &t->input, &expected))
+        return resolved == TD_INVALID_ARGUMENT && !t->known.count
+                   ? TD_OK
+                   : wrong(error, "validation and the trial disagree");
+    TD_TRY(resolved);
+    TD_TRY(check_spec(t, &job.outputs[0], &expected, error));
+
+    TD_CLEANUP(buffers_destroy)
+    buffers b = {guarded_create(td_spec_bytes(&t->input), t->seed % 4 != 0)};
+    fill_input(t, b.input.data);
+    guarded_make_read_only(&b.input);
+    if (masked) {
+        b.mask = guarded_create(td_spec_bytes(&t->mask), true);
+        fill_mask(t, b.mask.data);
+        guarded_make_read_only(&b.mask);
+    }
+    TD_TRY(run_twice(h, &job, &b, error));
+
+    judge j = {t, &job, b.outputs[0], error};
+    reference_walk(&t->op, &(td_tensor){t->input, b.input.data},
+                   masked ? &(td_tensor){t->mask, b.mask.data} : NULL, judge_element, &j);
+    if (j.failed)
+        return TD_DATA_LOSS;
+    for (int i = 0; i < job.output_count; i++)
+        if (memcmp(b.outputs[0][i].data, b.outputs[1][i].data, b.outputs[0][i].bytes) != 0)
+            return wrong(error, "output %d depends on the threads, or is not all written", i);
+    return TD_OK;
+}
+
+bool tally_up(tally *t, td_code outcome)
+{
+    int64_t *count = outcome == TD_OK              ? &t->passed
+                     : outcome == TD_UNIMPLEMENTED ? &t->declined
+                                                   : &t->failed;
+    ++*count;
+    return count != &t->failed;
+}
+
+static void announce(const char *verdict, int64_t number, const trial *t)
+{
+    printf("%s trial %" PRId64 ": ", verdict, number);
+    describe_trial(t, stdout);
+    putchar('\n');
+    fflush(stdout);
+}
+
+void run_trial(harness *h, const trial *t)
+{
+    const int64_t number = h->trial_number++;
+    if (h->only >= 0 && number != h->only)
+        return;
+    if (h->verbose)
+        announce("running", number, t);
+    td_error error = {0};
+    const td_code code = judge_trial(h, t, &error);
+    const bool failed = !tally_up(&h->tally, code);
+    if (failed || (code != TD_OK && h->verbose)) {
+        announce(failed ? "FAILED" : "declined", number, t);
+        printf("    %s\n", error.message);
+    }
+}
