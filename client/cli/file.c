@@ -1,0 +1,166 @@
+#include "client/cli/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "core/error.h"
+
+static td_code failure(td_error *error, const char *action, const char *path)
+{
+    return td_fail(error, TD_UNKNOWN, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+static bool read_to_end(input_file *file, int fd)
+{
+    unsigned char *bytes = NULL;
+    for (size_t capacity = 0;;) {
+        if (file->size == capacity) {
+            capacity = 2 * capacity + (1 << 16);
+            bytes = realloc(bytes, capacity);
+            if (!bytes)
+                return false;
+            file->bytes = bytes;
+        }
+        const ssize_t count = read(fd, bytes + file->size, capacity - file->size);
+        if (count <= 0)
+            return count == 0;
+        file->size += (size_t)count;
+    }
+}
+
+static bool load(input_file *file, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+        return read_to_end(file, fd);
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes != MAP_FAILED)
+        *file = (input_file){bytes, (size_t)status.st_size, true};
+    return file->mapped;
+}
+
+td_code input_file_open(input_file *file, const char *path, td_error *error)
+{
+    *file = (input_file){0};
+    const int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    const td_code code = fd >= 0 && load(file, fd) ? TD_OK : failure(error, "read", path);
+    if (fd >= 0)
+        close(fd);
+    if (code != TD_OK)
+        input_file_close(file);
+    return code;
+}
+
+void input_file_close(input_file *file)
+{
+    if (file->mapped)
+        munmap((void *)file->bytes, file->size);
+    else
+        free((void *)file->bytes);
+    *file = (input_file){0};
+}
+
+/* Changed only by the main thread, one pointer at a time. */
+static output_file *volatile uncommitted;
+
+static void discard_and_die(int number)
+{
+    for (const output_file *file = uncommitted; file; file = file->next)
+        unlink(file->temporary);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void guard_against_signals(output_file *file)
+{
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    LL_PREPEND(uncommitted, file);
+    for (size_t i = 0; i < TD_COUNT(fatal); i++)
+        if (signal(fatal[i], discard_and_die) == SIG_IGN)
+            signal(fatal[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
+}
+
+static mode_t default_mode(void)
+{
+    const mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+/* A file that is replaced keeps its mode, and a link to it stays a link. */
+static FILE *open_beside(output_file *file, const struct stat *existing)
+{
+    char *name;
+    file->path = existing ? realpath(file->given_path, NULL) : strdup(file->given_path);
+    if (!file->path || (existing && access(file->path, W_OK) != 0) ||
+        asprintf(&name, "%s.XXXXXX", file->path) < 0)
+        return NULL;
+    const int fd = mkostemp(name, O_CLOEXEC);
+    if (fd < 0) {
+        free(name);
+        return NULL;
+    }
+    file->temporary = name;
+    guard_against_signals(file);
+    fchmod(fd, existing ? existing->st_mode & 0777 : default_mode());
+    return fdopen(fd, "w");
+}
+
+td_code output_file_open(output_file *file, const char *path, td_error *error)
+{
+    *file = (output_file){.given_path = path};
+    struct stat status;
+    const bool exists = stat(path, &status) == 0;
+    if (strcmp(path, "-") == 0)
+        file->stream = fdopen(dup(STDOUT_FILENO), "w");
+    else if (exists && !S_ISREG(status.st_mode))
+        file->stream = fopen(path, "we");
+    else
+        file->stream = open_beside(file, exists ? &status : NULL);
+    return file->stream ? TD_OK : failure(error, "write", path);
+}
+
+td_code output_file_flush(output_file *file, td_error *error)
+{
+    const bool failed = ferror(file->stream) | (fclose(file->stream) != 0);
+    file->stream = NULL;
+    return failed ? failure(error, "write", file->given_path) : TD_OK;
+}
+
+static void forget_temporary(output_file *file)
+{
+    LL_DELETE(uncommitted, file);
+    free(file->temporary);
+    file->temporary = NULL;
+}
+
+td_code output_file_commit(output_file *file, td_error *error)
+{
+    if (!file->temporary)
+        return TD_OK;
+    if (rename(file->temporary, file->path) != 0)
+        return failure(error, "write", file->given_path);
+    forget_temporary(file);
+    return TD_OK;
+}
+
+void output_file_close(output_file *file)
+{
+    if (file->stream)
+        fclose(file->stream);
+    if (file->temporary) {
+        unlink(file->temporary);
+        forget_temporary(file);
+    }
+    free(file->path);
+    *file = (output_file){0};
+}

@@ -1,0 +1,175 @@
+#include "client/cli/npy.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+#include "core/error.h"
+
+static const char magic[6] = {'\x93', 'N', 'U', 'M', 'P', 'Y'};
+enum { VERSION_END = sizeof magic + 2, LONGEST_HEADER = 1 << 16, ALIGNMENT = 64 };
+
+static const char kind_letters[] = {[TD_CLASS_FLOAT] = 'f',
+                                    [TD_CLASS_SIGNED] = 'i',
+                                    [TD_CLASS_UNSIGNED] = 'u',
+                                    [TD_CLASS_BOOL] = 'b'};
+
+typedef struct header {
+    td_spec spec;
+    bool big_endian, fortran_order;
+} header;
+
+/* The header is a Python dictionary. Returns where a key's value starts, or "" if it has none. */
+static const char *value_of(const char *text, const char *key)
+{
+    const char *found = strstr(text, key);
+    return found ? found + strlen(key) + strspn(found + strlen(key), "'\": ") : "";
+}
+
+static td_code read_dtype(const char *value, header *h, td_error *error)
+{
+    if (*value == '[')
+        return td_invalid(error, "descr is a record type; save each field as an array of its own");
+    char descr[32];
+    snprintf(descr, sizeof descr, "%.*s", (int)strcspn(value, "'\""), value);
+    h->big_endian = descr[0] == '>';
+    const char *type = descr + (descr[0] && strchr("<>|=", descr[0]));
+    if (*type == 'O')
+        return td_invalid(error, "it holds pickled Python objects, which are never loaded");
+    if (strcmp(type, "V2") == 0) /* how ml_dtypes' bfloat16 is saved */
+        type = "u2";
+
+    for (td_dtype dtype = TD_FLOAT16; dtype < TD_DTYPE_END; dtype++) {
+        const char name[] = {kind_letters[td_dtype_class_of(dtype)],
+                             (char)('0' + td_dtype_size(dtype)), 0};
+        if (dtype != TD_BFLOAT16 && strcmp(type, name) == 0) {
+            h->spec.dtype = dtype;
+            return TD_OK;
+        }
+    }
+    return td_invalid(error, "descr is %s; it must be a float, an integer or bool of up to 64 bits",
+                      td_quote(descr).text);
+}
+
+static td_code read_shape(const char *value, td_shape *shape, td_error *error)
+{
+    if (*value++ != '(')
+        return td_invalid(error, "the header has no shape");
+    while (isdigit((unsigned char)*(value += strspn(value, " ")))) {
+        if (shape->rank == TD_MAX_RANK)
+            return td_invalid(error, "shape has more than %d axes, which is the most there can be",
+                              TD_MAX_RANK);
+        char *end;
+        errno = 0;
+        shape->dims[shape->rank++] = strtoll(value, &end, 10);
+        if (errno != 0)
+            return td_invalid(error, "shape has a dimension that overflows 64 bits");
+        value = end + strspn(end, "L ,");
+    }
+    return *value == ')'
+               ? TD_OK
+               : td_invalid(error, "shape must be a tuple of whole numbers, none negative");
+}
+
+static td_code read_header(const unsigned char *bytes, size_t size, header *h, size_t *end,
+                           td_error *error)
+{
+    if (size == 0)
+        return td_invalid(error, "the file is empty");
+    if (memcmp(bytes, magic, (size_t)td_min((int64_t)size, sizeof magic)) != 0)
+        return td_invalid(error, "it is not a .npy file");
+    const int version = size > sizeof magic ? bytes[sizeof magic] : 1;
+    if (version < 1 || version > 3)
+        return td_invalid(error, "its format version is %d; it must be 1 to 3", version);
+
+    const size_t start = VERSION_END + (version == 1 ? 2 : 4);
+    uint32_t length = 0;
+    if (size >= start)
+        memcpy(&length, bytes + VERSION_END, start - VERSION_END);
+    *end = start + length;
+    if (length > LONGEST_HEADER)
+        return td_invalid(error, "the header has %u bytes; it must have at most %d", length,
+                          LONGEST_HEADER);
+    if (size < *end)
+        return td_invalid(error, "the file is truncated: it ends within its header");
+
+    TD_AUTO_FREE char *text = strndup((const char *)bytes + start, length);
+    if (!text)
+        return td_out_of_memory(error);
+    TD_TRY(read_dtype(value_of(text, "descr"), h, error));
+    TD_TRY(read_shape(value_of(text, "shape"), &h->spec.shape, error));
+    const char *order = value_of(text, "fortran_order");
+    h->fortran_order = strncmp(order, "True", 4) == 0;
+    if (!h->fortran_order && strncmp(order, "False", 5) != 0)
+        return td_invalid(error, "fortran_order must be True or False");
+    return td_spec_check(&h->spec, "array", error);
+}
+
+/* Copies into row-major order from column-major, where the first axis is `step` bytes apart. */
+static unsigned char *transpose(unsigned char *to, const unsigned char *from, const int64_t *dims,
+                                int64_t rank, size_t step, size_t size)
+{
+    for (int64_t i = 0; i < dims[0]; i++, from += step)
+        to = rank == 1 ? mempcpy(to, from, size)
+                       : transpose(to, from, dims + 1, rank - 1, step * (size_t)dims[0], size);
+    return to;
+}
+
+static void swap_bytes(unsigned char *bytes, size_t count, size_t size)
+{
+    for (unsigned char *element = bytes; element < bytes + count; element += size)
+        for (size_t low = 0, high = size - 1; low < high; low++, high--) {
+            const unsigned char byte = element[low];
+            element[low] = element[high];
+            element[high] = byte;
+        }
+}
+
+td_code npy_read(const unsigned char *bytes, size_t size, td_tensor *tensor, void **copy,
+                 td_error *error)
+{
+    header h = {0};
+    size_t offset;
+    TD_TRY(read_header(bytes, size, &h, &offset, error));
+    const td_shape *shape = &h.spec.shape;
+    const size_t needed = td_spec_bytes(&h.spec), element = td_dtype_size(h.spec.dtype);
+    if (size - offset != needed)
+        return td_invalid(
+            error, "%s: it has %zu bytes of data, and %s of shape %s must have %zu",
+            size - offset < needed ? "the file is truncated" : "the data does not match its shape",
+            size - offset, td_dtype_name(h.spec.dtype), td_shape_text(shape).text, needed);
+
+    const unsigned char *data = bytes + offset;
+    const bool reordered = h.fortran_order && shape->rank > 1;
+    *tensor = (td_tensor){h.spec, (void *)data};
+    if (needed == 0 || (!reordered && !h.big_endian && (uintptr_t)data % element == 0))
+        return TD_OK;
+    tensor->data = *copy = malloc(needed);
+    if (!*copy)
+        return td_out_of_memory(error);
+    if (reordered)
+        transpose(*copy, data, shape->dims, shape->rank, element, element);
+    else
+        memcpy(*copy, data, needed);
+    if (h.big_endian)
+        swap_bytes(*copy, needed, element);
+    return TD_OK;
+}
+
+void npy_write(const td_tensor *tensor, FILE *stream)
+{
+    const td_spec *spec = &tensor->spec;
+    const td_dtype dtype = spec->dtype == TD_BFLOAT16 ? TD_UINT16 : spec->dtype;
+    const size_t size = td_dtype_size(dtype);
+    char text[sizeof(td_shape_string) + 64];
+    const int length =
+        snprintf(text, sizeof text, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
+                 size == 1 ? '|' : '<', kind_letters[td_dtype_class_of(dtype)], size,
+                 td_shape_text(&spec->shape).text);
+    const int start = VERSION_END + 2,
+              padded = (int)td_round_up(start + length + 1, ALIGNMENT) - start;
+
+    fwrite(magic, 1, sizeof magic, stream);
+    fprintf(stream, "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1, text);
+    fwrite(tensor->data, 1, td_spec_bytes(spec), stream);
+}

@@ -1,0 +1,205 @@
+#include "client/cli/option_table.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "core/parse.h"
+#include "core/util.h"
+
+const command_facts command_table[] = {
+    {"pool", POOL, "max|avg|l2|lp IN", "Pool windows along one to three axes",
+     "pool max images.npy --kernel 3,3 --stride 2 --pad 1 -o pooled.npy"},
+    {"reduce", REDUCE, "MODE IN", "Reduce any set of axes",
+     "reduce mean tokens.npy --axes 1 --mask mask.npy -o sentences.npy"},
+    {"contract", CONTRACT, "sum|product|all|any|max IN",
+     "Reduce a rank-4 tensor, moving the other axes to the right",
+     "contract sum features.npy --axes 1,3"},
+    {"validate", VALIDATE, "COMMAND...",
+     "Give an op's output shapes and each backend's verdict, sending no data",
+     "validate pool avg images.npy --adaptive 7,7"},
+    {"bench", BENCH, "COMMAND...", "Time an op through the daemon",
+     "bench --seconds 3 reduce sum matrix.npy --axes 1"},
+    {"show", SHOW, "IN", "Print a tensor", "show pooled.npy"},
+    {"backends", BACKENDS, "", "List the daemon's backends and devices", "backends"},
+    {0},
+};
+
+/* Integers with ',' or 'x' between them. Returns their number, or 0 if that is not what it is. */
+static int64_t read_integers(const char *text, int64_t *values, int64_t capacity)
+{
+    for (int64_t count = 0; count < capacity;) {
+        char *end;
+        errno = 0;
+        values[count++] = strtoll(text, &end, 10);
+        if (end == text || errno != 0)
+            return 0;
+        text = end + strspn(end, " ");
+        if (!*text)
+            return count;
+        if (!strchr(",xX", *text++))
+            return 0;
+    }
+    return 0;
+}
+
+/* The index of the text among some words, or -1. */
+static int choice(const char *text, const char *first, const char *second)
+{
+    return strcasecmp(text, first) == 0 ? 0 : strcasecmp(text, second) == 0 ? 1 : -1;
+}
+
+static const char *read_flag(const char *argument, void *target)
+{
+    (void)argument;
+    *(bool *)target = true;
+    return NULL;
+}
+
+static const char *read_text(const char *argument, void *target)
+{
+    *(const char **)target = argument;
+    return *argument ? NULL : "some text";
+}
+
+static const char *read_positive(const char *argument, void *target)
+{
+    return td_parse_real(argument, target) && *(double *)target > 0 && *(double *)target < 1e9
+               ? NULL
+               : "a number above 0, and below 1e9";
+}
+
+static const char *read_concurrency(const char *argument, void *target)
+{
+    int64_t *count = target;
+    return td_parse_integer(argument, count) && *count >= 1 && *count <= 1024 ? NULL : "1 to 1024";
+}
+
+static const char *read_spatial(const char *argument, void *target)
+{
+    td_spatial *list = target;
+    list->count = read_integers(argument, list->at, TD_MAX_SPATIAL);
+    return list->count ? NULL : "one to three whole numbers, such as 3,3";
+}
+
+static const char *read_axes(const char *argument, void *target)
+{
+    td_axes *list = target;
+    list->count = read_integers(argument, list->at, TD_MAX_RANK);
+    return list->count ? NULL : "one to ten whole numbers, such as 1,-1";
+}
+
+/* Begins and ends are told apart later, when the number of axes is known. */
+static const char *read_pad(const char *argument, void *target)
+{
+    draft *d = target;
+    d->pool.padding = (td_padding)(choice(argument, "same", "same-lower") + 1);
+    d->pad_count = d->pool.padding ? 0 : read_integers(argument, d->pads, TD_COUNT(d->pads));
+    return d->pool.padding || d->pad_count ? NULL : "one to six whole numbers, same or same-lower";
+}
+
+static const char *read_global(const char *argument, void *target)
+{
+    td_pool *pool = target;
+    int64_t axes = 0;
+    if (argument && (!td_parse_integer(argument, &axes) || axes < 1 || axes > TD_MAX_SPATIAL))
+        return "1, 2 or 3";
+    pool->global = true;
+    pool->global_axes = (int32_t)axes;
+    return NULL;
+}
+
+static const char *read_ceil(const char *argument, void *target)
+{
+    *(td_rounding *)target = argument ? TD_ROUND_CEIL_KEEP : TD_ROUND_CEIL;
+    return !argument || strcasecmp(argument, "keep") == 0 ? NULL : "keep, or nothing";
+}
+
+static const char *read_layout(const char *argument, void *target)
+{
+    const int layout = choice(argument, "nchw", "nhwc");
+    *(td_layout *)target = layout == 1 ? TD_NHWC : TD_NCHW;
+    return layout >= 0 ? NULL : "nchw or nhwc";
+}
+
+static const char *read_dtype(const char *argument, void *target)
+{
+#define DTYPE_WORD(id, name, size, kind) " " name
+    *(td_dtype *)target = td_dtype_from_name(argument);
+    return *(td_dtype *)target ? NULL : "one of" TD_DTYPES(DTYPE_WORD);
+}
+
+static const char *read_quant(const char *argument, void *target)
+{
+    char *end;
+    int64_t zero_point;
+    const float scale = strtof(argument, &end);
+    if (!(scale > 0) || *end != ',' || !td_parse_integer(end + 1, &zero_point) ||
+        zero_point != (int32_t)zero_point)
+        return "a scale above 0 and a zero point, such as 0.05,128";
+    *(td_quant *)target = (td_quant){scale, (int32_t)zero_point};
+    return NULL;
+}
+
+static const char *read_transport(const char *argument, void *target)
+{
+    (void)target;
+    return strcasecmp(argument, "inline") == 0 ? NULL : "inline";
+}
+
+#define AT(member) offsetof(draft, member)
+
+const option_facts option_table[] = {
+    {"output", "FILE", OPS, read_text, AT(options.output),
+     "(or -o) write a .npy file, or - for standard output, instead of printing"},
+    {"kernel", "3,3", POOL, read_spatial, AT(pool.kernel),
+     "the window; its length is the number of pooled axes"},
+    {"global", "[N]", POOL, read_global, AT(pool), "one window over N axes (rank - 2)"},
+    {"adaptive", "7,7", POOL, read_spatial, AT(pool.adaptive),
+     "windows that give this output size"},
+    {"stride", "2,2", POOL, read_spatial, AT(pool.stride),
+     "one value, or one per axis (the kernel)"},
+    {"dilation", "1,1", POOL, read_spatial, AT(pool.dilation), "one value, or one per axis (1)"},
+    {"pad", "1,1", POOL, read_pad, 0,
+     "one value, one per axis, all begins and then all ends, same or same-lower"},
+    {"ceil", "[keep]", POOL, read_ceil, AT(pool.rounding),
+     "round the output size up; keep a last window that starts past the input"},
+    {"count-pad", NULL, POOL, read_flag, AT(pool.count_pad),
+     "count padding in the divisor of avg and l2"},
+    {"p", "2", POOL, read_positive, AT(pool.p), "the power of lp"},
+    {"layout", "nchw|nhwc", POOL, read_layout, AT(pool.layout),
+     "channels first (the default) or last"},
+    {"indices", "FILE", POOL, read_text, AT(options.indices),
+     "write the flat offset of each maximum"},
+    {"out-quant", "SCALE,ZERO", POOL, read_quant, AT(pool.out_quant),
+     "the output's quantization (the input's)"},
+    {"axes", "1,-1", REDUCE | CONTRACT, read_axes, AT(reduce.axes),
+     "the axes to reduce (for reduce: all)"},
+    {"keep-dims", NULL, REDUCE, read_flag, AT(reduce.keep_dims),
+     "keep reduced axes, with length 1"},
+    {"mask", "FILE", REDUCE, read_text, AT(options.mask),
+     "use only the elements where this, broadcast, is not 0"},
+    {"last", NULL, REDUCE, read_flag, AT(reduce.last), "argmax and argmin give the last extreme"},
+    {"out-dtype", "TYPE", REDUCE | CONTRACT, read_dtype, AT(reduce.out_dtype),
+     "the output's type; integers saturate"},
+    {"skip-nan", NULL, OPS, read_flag, AT(reduce.skip_nan), "treat NaN as absent"},
+    {"quant", "SCALE,ZERO", OPS | SHOW, read_quant, AT(options.quant),
+     "the int8 or uint8 input is quantized"},
+    {"dtype", "bfloat16", OPS | SHOW, read_dtype, AT(options.dtype),
+     "the uint16 input is bfloat16, which .npy cannot name"},
+    {"backend", "NAME", OPS, read_text, AT(options.backend), "the backend to run on (auto)"},
+    {"input", "inline", BENCH, read_transport, 0, "how the input travels"},
+    {"concurrency", "N", BENCH, read_concurrency, AT(options.concurrency),
+     "calls at once, each on its own connection (1)"},
+    {"seconds", "S", BENCH, read_positive, AT(options.seconds), "how long to measure (1)"},
+    {"server", "ADDRESS", ALL_COMMANDS, read_text, AT(options.client.server),
+     "unix:PATH or HOST:PORT ($TENSORD_SERVER, else the default socket)"},
+    {"standalone", NULL, ALL_COMMANDS, read_flag, AT(options.standalone),
+     "start a private daemon for this command"},
+    {"timeout", "S", ALL_COMMANDS, read_positive, AT(options.client.timeout_seconds),
+     "give up on a call after this many seconds"},
+    {"json", NULL, ALL_COMMANDS, read_flag, AT(options.json), "print JSON"},
+    {"help", NULL, ALL_COMMANDS, read_flag, AT(options.help), "(or -h) describe the command"},
+    {"version", NULL, ALL_COMMANDS, read_flag, AT(options.version), "print the version"},
+    {0},
+};

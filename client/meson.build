@@ -1,0 +1,25 @@
+client_library = static_library('tdclient', 'lib/calls.c', 'lib/connection.c', dependencies: proto)
+client = declare_dependency(link_with: client_library, dependencies: proto)
+
+libtensord = shared_library('tensord',
+  link_whole: [client_library, core_library],
+  dependencies: proto,
+  version: meson.project_version(),
+  install: true,
+)
+import('pkgconfig').generate(
+  name: 'tensord',
+  description: 'Client library of the tensord inference daemon',
+  libraries: ['-L${libdir}', '-ltensord'],
+)
+
+cli_dependencies = [client, jansson, threads]
+cli = declare_dependency(
+  link_with: static_library('tdcli',
+    'cli/bench.c', 'cli/file.c', 'cli/npy.c', 'cli/option_table.c', 'cli/options.c',
+    'cli/report.c', 'cli/standalone.c', 'cli/tensor_file.c',
+    dependencies: cli_dependencies,
+  ),
+  dependencies: cli_dependencies,
+)
+executable('tensorctl', 'cli/main.c', dependencies: cli, install: true)

@@ -1,0 +1,170 @@
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "daemon/rpc/listener.h"
+#include "daemon/services/native.h"
+#include "host/log.h"
+
+enum { TRIM_MS = 2000 };
+
+static const int stop_signals[] = {SIGTERM, SIGINT};
+
+static const td_method *const methods[] = {&td_execute_method, &td_validate_method,
+                                           &td_list_backends_method};
+
+/* Only the loop's thread uses this, except that others send to the uv_async handles. */
+typedef struct daemon_state {
+    const td_settings *settings;
+    uv_loop_t loop;
+    td_engine engine;
+    td_server *server;
+    td_listener *listeners;
+    bool draining;
+
+    uv_signal_t signals[TD_COUNT(stop_signals)];
+    uv_poll_t owner;
+    uv_async_t stopped, spare_memory;
+    uv_timer_t drain_limit, trim;
+} daemon_state;
+
+static daemon_state *daemon_of(const void *handle)
+{
+    return ((const uv_handle_t *)handle)->loop->data;
+}
+
+static void wake(void *async)
+{
+    uv_async_send(async);
+}
+
+static void close_listeners(daemon_state *d)
+{
+    for (size_t i = 0; d->listeners && i < d->settings->listen.count; i++)
+        td_listener_close(&d->listeners[i]);
+}
+
+static void stop_now(daemon_state *d)
+{
+    close_listeners(d);
+    td_server_cancel_calls(d->server);
+}
+
+static void on_drain_limit(uv_timer_t *timer)
+{
+    td_log(TD_LOG_WARNING, "drain-seconds have passed; cancelling the calls that remain");
+    stop_now(daemon_of(timer));
+}
+
+/* The first signal drains, and a second one stops at once. */
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    daemon_state *d = daemon_of(handle);
+    if (d->draining) {
+        stop_now(d);
+        return;
+    }
+    d->draining = true;
+    close_listeners(d);
+    td_server_drain(d->server);
+    uv_timer_start(&d->drain_limit, on_drain_limit, (uint64_t)d->settings->drain_seconds * 1000, 0);
+    td_log(TD_LOG_INFO, "draining");
+}
+
+static void on_owner_gone(uv_poll_t *handle, int status, int events)
+{
+    (void)status;
+    (void)events;
+    uv_poll_stop(handle);
+    stop_now(daemon_of(handle));
+}
+
+static void on_stopped(uv_async_t *handle)
+{
+    uv_stop(handle->loop);
+}
+
+static void on_trim(uv_timer_t *timer)
+{
+    if (!td_memory_trim(daemon_of(timer)->engine.memory))
+        uv_timer_stop(timer);
+}
+
+static void on_spare_memory(uv_async_t *handle)
+{
+    uv_timer_start(&daemon_of(handle)->trim, on_trim, TRIM_MS, TRIM_MS);
+}
+
+static td_code check_uv(int status, const char *what, td_error *error)
+{
+    return status == 0 ? TD_OK : td_fail(error, TD_INTERNAL, "%s: %s", what, uv_strerror(status));
+}
+
+static td_code start_handles(daemon_state *d, td_error *error)
+{
+    uv_timer_init(&d->loop, &d->drain_limit);
+    uv_timer_init(&d->loop, &d->trim);
+    TD_TRY(check_uv(uv_async_init(&d->loop, &d->stopped, on_stopped), "uv_async_init", error));
+    TD_TRY(check_uv(uv_async_init(&d->loop, &d->spare_memory, on_spare_memory), "uv_async_init",
+                    error));
+    for (size_t i = 0; i < TD_COUNT(stop_signals); i++) {
+        TD_TRY(check_uv(uv_signal_init(&d->loop, &d->signals[i]), "uv_signal_init", error));
+        TD_TRY(check_uv(uv_signal_start(&d->signals[i], on_signal, stop_signals[i]),
+                        "uv_signal_start", error));
+    }
+    return TD_OK;
+}
+
+static td_code greet_owner(daemon_state *d, int fd, td_error *error)
+{
+    TD_TRY(check_uv(uv_poll_init(&d->loop, &d->owner, fd), "owner-fd", error));
+    TD_TRY(check_uv(uv_poll_start(&d->owner, UV_READABLE, on_owner_gone), "owner-fd", error));
+    return check_uv(write(fd, "\n", 1) == 1 ? 0 : uv_translate_sys_error(errno), "owner-fd", error);
+}
+
+static td_code start(daemon_state *d, td_error *error)
+{
+    const td_settings *settings = d->settings;
+    TD_TRY(start_handles(d, error));
+    TD_TRY(td_engine_start(&d->engine, settings, wake, &d->spare_memory, error));
+    const td_server_options options = {settings,   methods, TD_COUNT(methods),
+                                       &d->engine, wake,    &d->stopped};
+    TD_TRY(td_server_start(&options, &d->server, error));
+
+    d->listeners = calloc(settings->listen.count, sizeof *d->listeners);
+    if (!d->listeners)
+        return td_out_of_memory(error);
+    for (size_t i = 0; i < settings->listen.count; i++)
+        TD_TRY(
+            td_listener_open(&d->listeners[i], &d->loop, settings->listen.at[i], d->server, error));
+    return settings->owner_fd ? greet_owner(d, (int)settings->owner_fd, error) : TD_OK;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+td_code td_daemon_run(const td_settings *settings, td_error *error)
+{
+    daemon_state d = {settings};
+    TD_TRY(check_uv(uv_loop_init(&d.loop), "uv_loop_init", error));
+    d.loop.data = &d;
+    const td_code code = start(&d, error);
+    if (code == TD_OK)
+        uv_run(&d.loop, UV_RUN_DEFAULT);
+
+    /* Threads go before the handles that they send to. */
+    close_listeners(&d);
+    td_server_destroy(d.server);
+    td_engine_stop(&d.engine);
+    uv_walk(&d.loop, close_handle, NULL);
+    uv_run(&d.loop, UV_RUN_DEFAULT);
+    free(d.listeners);
+    return code != TD_OK ? code : check_uv(uv_loop_close(&d.loop), "uv_loop_close", error);
+}

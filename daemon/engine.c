@@ -1,0 +1,41 @@
+#include "daemon/engine.h"
+
+#include "core/error.h"
+#include "host/services.h"
+
+static const char *setting_for_plugin(void *engine, const char *name)
+{
+    return td_settings_text(((td_engine *)engine)->settings, name);
+}
+
+static bool charge_plugin(void *engine, size_t bytes)
+{
+    return td_memory_charge(((td_engine *)engine)->memory, bytes, NULL) == TD_OK;
+}
+
+static void refund_plugin(void *engine, size_t bytes)
+{
+    td_memory_refund(((td_engine *)engine)->memory, bytes);
+}
+
+td_code td_engine_start(td_engine *engine, const td_settings *settings,
+                        void (*on_spare)(void *context), void *context, td_error *error)
+{
+    *engine = (td_engine){settings, td_memory_create(settings->memory, on_spare, context)};
+    if (!engine->memory)
+        return td_out_of_memory(error);
+    const td_host_policy policy = {engine, setting_for_plugin, charge_plugin, refund_plugin};
+    TD_TRY(td_host_create((int)settings->threads, policy, &engine->host, error));
+    TD_TRY(td_registry_load(&engine->registry, settings->plugin_dir, engine->host, error));
+    engine->scheduler = td_scheduler_create(settings, &engine->registry, engine->memory);
+    return engine->scheduler ? TD_OK : td_out_of_memory(error);
+}
+
+void td_engine_stop(td_engine *engine)
+{
+    td_scheduler_destroy(engine->scheduler);
+    td_registry_clear(&engine->registry);
+    td_host_destroy(engine->host);
+    td_memory_destroy(engine->memory);
+    *engine = (td_engine){0};
+}

@@ -1,0 +1,25 @@
+/* Accepts connections on the loop, and gives them to the server.
+ *
+ * gRPC's own listener would hide who the peer is, steal a unix path from a running daemon, and stop
+ * for good on the first EMFILE. */
+#pragma once
+
+#include <uv.h>
+
+#include "daemon/rpc/server.h"
+#include "daemon/rpc/socket.h"
+
+typedef struct td_listener {
+    td_socket socket;
+    td_server *server;
+    uv_poll_t readable;
+    uv_timer_t pause;
+    bool is_open;
+    bool refusing; /* so that a flood is logged once */
+} td_listener;
+
+td_code td_listener_open(td_listener *listener, uv_loop_t *loop, const char *address,
+                         td_server *server, td_error *error);
+
+/* The listener must stay where it is until the loop has run again. Takes a zeroed one too. */
+void td_listener_close(td_listener *listener);

@@ -1,0 +1,212 @@
+#include "daemon/rpc/server.h"
+
+#include <grpc/grpc_posix.h>
+#include <limits.h>
+#include <pthread.h>
+
+#include "core/error.h"
+#include "daemon/rpc/call.h"
+#include "daemon/rpc/peers.h"
+
+enum {
+    WAITS_PER_METHOD = 4,
+    KEEPALIVE_MS = 60000,
+    /* An idle client reads nothing, so it never sees a shutdown, and would hold it up for good.
+     * This long after the last call has ended, its reply is on its way and connections are cut. */
+    LAST_REPLY_MS = 100,
+};
+
+struct td_server {
+    grpc_server *grpc;
+    grpc_server_credentials *plaintext;
+    grpc_completion_queue *queue;
+    td_peers *peers;
+    pthread_t poller;
+    void (*on_stopped)(void *context);
+    void *context;
+    bool draining; /* the loop's */
+
+    /* The poller's, once it runs. */
+    td_event shut_down;
+    bool is_shut_down, is_closing;
+    int64_t call_count; /* those that are only awaited included */
+
+    size_t endpoint_count;
+    td_endpoint endpoints[];
+};
+
+static void await_call(td_endpoint *endpoint)
+{
+    td_server *server = endpoint->server;
+    server->call_count += td_call_await(endpoint, server->grpc, server->queue);
+}
+
+/* Waits fail once the server drains, so the count of calls reaches 0 only then. */
+static void on_arrived(td_endpoint *endpoint, td_call *call, bool ok)
+{
+    if (!ok)
+        return;
+    await_call(endpoint);
+    td_call_begin(call, td_peers_identity(endpoint->server->peers, td_call_descriptor(call)));
+}
+
+/* Lanes may hold calls after gRPC has shut down, and they need the queue to answer them. */
+static void close_if_done(td_server *server)
+{
+    if (server->is_shut_down && server->call_count == 0 && !server->is_closing) {
+        server->is_closing = true;
+        grpc_completion_queue_shutdown(server->queue);
+    }
+}
+
+static void on_ended(td_endpoint *endpoint)
+{
+    endpoint->server->call_count--;
+    close_if_done(endpoint->server);
+}
+
+static void on_shut_down(td_event *event, bool ok)
+{
+    (void)ok;
+    td_server *server = TD_CONTAINER_OF(event, td_server, shut_down);
+    server->is_shut_down = true;
+    close_if_done(server);
+}
+
+static gpr_timespec next_wake(const td_server *server)
+{
+    if (server->call_count > 0)
+        return gpr_inf_future(GPR_CLOCK_MONOTONIC);
+    return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                        gpr_time_from_millis(LAST_REPLY_MS, GPR_TIMESPAN));
+}
+
+static void *poll_queue(void *argument)
+{
+    td_server *server = argument;
+    for (;;) {
+        const grpc_event event = grpc_completion_queue_next(server->queue, next_wake(server), NULL);
+        if (event.type == GRPC_QUEUE_SHUTDOWN)
+            break;
+        if (event.type == GRPC_QUEUE_TIMEOUT)
+            grpc_server_cancel_all_calls(server->grpc);
+        else
+            ((td_event *)event.tag)->done(event.tag, event.success);
+    }
+    server->on_stopped(server->context);
+    return NULL;
+}
+
+static grpc_server *create_grpc_server(const td_settings *settings)
+{
+    /* gRPC buffers a message before it checks its size; only a quota bounds that. */
+    grpc_resource_quota *quota = grpc_resource_quota_create("tensord");
+    grpc_resource_quota_resize(quota, (size_t)td_max(settings->memory, 4 * settings->max_message));
+
+    grpc_arg args[] = {
+        TD_NO_COMPRESSION,
+        /* Loose, so that the refusal of a somewhat larger message is ours, and names the setting.
+         */
+        td_integer_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH,
+                       (int)td_min(2 * settings->max_message, INT_MAX)),
+        td_integer_arg(GRPC_ARG_MAX_CONCURRENT_STREAMS, (int)settings->max_calls),
+        td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
+        td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
+        {GRPC_ARG_POINTER,
+         GRPC_ARG_RESOURCE_QUOTA,
+         {.pointer = {quota, grpc_resource_quota_arg_vtable()}}},
+    };
+    grpc_server *server = grpc_server_create(&(grpc_channel_args){TD_COUNT(args), args}, NULL);
+    grpc_resource_quota_unref(quota);
+    return server;
+}
+
+static void add_endpoint(td_server *server, const td_settings *settings, const td_method *method,
+                         void *context)
+{
+    void *registration = method ? grpc_server_register_method(server->grpc, method->path, NULL,
+                                                              GRPC_SRM_PAYLOAD_NONE, 0)
+                                : NULL;
+    server->endpoints[server->endpoint_count++] = (td_endpoint){
+        server, method, context, registration, settings->max_message, on_arrived, on_ended};
+}
+
+static void release(td_server *server)
+{
+    grpc_server_destroy(server->grpc);
+    grpc_completion_queue_destroy(server->queue);
+    grpc_server_credentials_release(server->plaintext);
+    td_peers_destroy(server->peers);
+    free(server);
+    grpc_shutdown_blocking();
+}
+
+td_code td_server_start(const td_server_options *options, td_server **started, td_error *error)
+{
+    const td_settings *settings = options->settings;
+    const size_t endpoint_count = options->method_count + 1;
+    td_server *server = malloc(sizeof *server + endpoint_count * sizeof(td_endpoint));
+    td_peers *peers = td_peers_create(settings->max_connections);
+    if (!server || !peers) {
+        free(server);
+        td_peers_destroy(peers);
+        return td_out_of_memory(error);
+    }
+
+    grpc_init();
+    *server = (td_server){
+        .grpc = create_grpc_server(settings),
+        .plaintext = grpc_insecure_server_credentials_create(),
+        .queue = grpc_completion_queue_create_for_next(NULL),
+        .peers = peers,
+        .on_stopped = options->on_stopped,
+        .context = options->context,
+        .shut_down = {on_shut_down},
+    };
+    grpc_server_register_completion_queue(server->grpc, server->queue, NULL);
+    add_endpoint(server, settings, NULL, NULL);
+    for (size_t i = 0; i < options->method_count; i++)
+        add_endpoint(server, settings, options->methods[i], options->method_context);
+    grpc_server_start(server->grpc);
+    for (size_t i = 0; i < endpoint_count * WAITS_PER_METHOD; i++)
+        await_call(&server->endpoints[i % endpoint_count]);
+
+    if (pthread_create(&server->poller, NULL, poll_queue, server) != 0) {
+        td_server_drain(server);
+        poll_queue(server);
+        release(server);
+        return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot start the poller thread");
+    }
+    pthread_setname_np(server->poller, "td-poller");
+    *started = server;
+    return TD_OK;
+}
+
+td_code td_server_adopt(td_server *server, int fd, td_error *error)
+{
+    TD_TRY(td_peers_add(server->peers, &fd, error));
+    grpc_server_add_channel_from_fd(server->grpc, fd, server->plaintext);
+    return TD_OK;
+}
+
+void td_server_drain(td_server *server)
+{
+    if (!server->draining)
+        grpc_server_shutdown_and_notify(server->grpc, server->queue, &server->shut_down);
+    server->draining = true;
+}
+
+void td_server_cancel_calls(td_server *server)
+{
+    td_server_drain(server);
+    grpc_server_cancel_all_calls(server->grpc);
+}
+
+void td_server_destroy(td_server *server)
+{
+    if (!server)
+        return;
+    td_server_cancel_calls(server);
+    pthread_join(server->poller, NULL);
+    release(server);
+}

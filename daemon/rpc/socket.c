@@ -1,0 +1,184 @@
+#include "daemon/rpc/socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "core/parse.h"
+#include "proto/channel.h"
+
+#define system_failure(error, what) td_fail(error, TD_UNAVAILABLE, "%s: %s", what, strerror(errno))
+
+enum { SOCKET_FLAGS = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
+
+typedef struct lock_path {
+    char text[sizeof((td_socket *)NULL)->address + sizeof ".lock"];
+} lock_path;
+
+static lock_path lock_path_of(const char *path)
+{
+    lock_path lock;
+    snprintf(lock.text, sizeof lock.text, "%s.lock", path);
+    return lock;
+}
+
+/* The lock, not the socket file, says whether a daemon is there: a crash leaves the file behind. */
+static td_code take_lock(td_socket *listening, const char *path, td_error *error)
+{
+    const lock_path lock = lock_path_of(path);
+    const int fd = open(lock.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return system_failure(error, lock.text);
+    /* A daemon that is leaving removes the file that it had locked. */
+    struct stat status;
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0 || fstat(fd, &status) != 0 || status.st_nlink == 0) {
+        close(fd);
+        return td_fail(error, TD_ALREADY_EXISTS, "another tensord is listening there");
+    }
+    listening->lock_fd = fd;
+    return TD_OK;
+}
+
+static td_code remove_stale_socket(const struct sockaddr_un *address, td_error *error)
+{
+    struct stat status;
+    if (lstat(address->sun_path, &status) != 0)
+        return TD_OK;
+    if (!S_ISSOCK(status.st_mode))
+        return td_fail(error, TD_ALREADY_EXISTS, "the path exists, and is not a socket");
+    const int probe = socket(AF_UNIX, SOCKET_FLAGS, 0);
+    const bool stale = probe >= 0 &&
+                       connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 &&
+                       errno == ECONNREFUSED;
+    if (probe >= 0)
+        close(probe);
+    if (!stale)
+        return td_fail(error, TD_ALREADY_EXISTS, "another program is listening there");
+    return unlink(address->sun_path) == 0 ? TD_OK : system_failure(error, "unlink");
+}
+
+static td_code bind_unix(td_socket *listening, const char *path, td_error *error)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    if (!*path || strlen(path) >= sizeof address.sun_path)
+        return td_invalid(error, "the path must have 1 to %zu bytes", sizeof address.sun_path - 1);
+    memcpy(address.sun_path, path, strlen(path));
+    snprintf(listening->address, sizeof listening->address, TD_UNIX_PREFIX "%s", path);
+
+    struct sockaddr_un folder = address;
+    mkdir(dirname(folder.sun_path), 0755); /* if this matters, the next step says why */
+    TD_TRY(take_lock(listening, path, error));
+    TD_TRY(remove_stale_socket(&address, error));
+
+    /* On Linux the file gets the socket's mode, so it is never open to others. */
+    const int fd = socket(AF_UNIX, SOCKET_FLAGS, 0);
+    if (fd < 0 || fchmod(fd, 0660) != 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) != 0) {
+        const td_code code = system_failure(error, "bind");
+        if (fd >= 0)
+            close(fd);
+        return code;
+    }
+    listening->fd = fd;
+    return TD_OK;
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(
+            &((const struct sockaddr_in6 *)(const void *)address)->sin6_addr);
+    return ntohl(((const struct sockaddr_in *)(const void *)address)->sin_addr.s_addr) >> 24 ==
+           IN_LOOPBACKNET;
+}
+
+static void release_addresses(struct addrinfo **addresses)
+{
+    if (*addresses)
+        freeaddrinfo(*addresses);
+}
+
+static td_code name_bound_address(td_socket *listening, td_error *error)
+{
+    struct sockaddr_storage bound = {0};
+    socklen_t length = sizeof bound;
+    char host[INET6_ADDRSTRLEN], port[8];
+    if (getsockname(listening->fd, (struct sockaddr *)&bound, &length) != 0 ||
+        getnameinfo((struct sockaddr *)&bound, length, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return system_failure(error, "getsockname");
+    snprintf(listening->address, sizeof listening->address,
+             bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    return TD_OK;
+}
+
+static td_code bind_tcp(td_socket *listening, const char *address, td_error *error)
+{
+    const char *colon = strrchr(address, ':');
+    int64_t port;
+    if (!colon || colon == address || !td_parse_integer(colon + 1, &port) || port < 0 ||
+        port > UINT16_MAX)
+        return td_invalid(error, "an address must be unix:PATH or HOST:PORT");
+    const int bracketed = address[0] == '[' && colon[-1] == ']';
+    char host[NI_MAXHOST];
+    snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracketed,
+             address + bracketed);
+
+    /* A name means its IPv4 address, which clients try whatever else it has. */
+    const struct addrinfo hints = {AI_NUMERICSERV, bracketed ? AF_INET6 : AF_INET, SOCK_STREAM};
+    TD_CLEANUP(release_addresses) struct addrinfo *found = NULL;
+    const int problem = getaddrinfo(host, colon + 1, &hints, &found);
+    if (problem != 0)
+        return td_invalid(error, "%s", gai_strerror(problem));
+    if (!is_loopback(found->ai_addr))
+        return td_invalid(
+            error,
+            "it is not a loopback address, and calls are neither authenticated nor encrypted");
+
+    /* Accepted sockets inherit TCP_NODELAY, without which replies stall for 40 ms. */
+    const int on = 1;
+    listening->fd = socket(found->ai_family, SOCKET_FLAGS, 0);
+    if (listening->fd < 0 ||
+        setsockopt(listening->fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        setsockopt(listening->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+        bind(listening->fd, found->ai_addr, found->ai_addrlen) != 0)
+        return system_failure(error, "bind");
+    return name_bound_address(listening, error);
+}
+
+td_code td_socket_listen(td_socket *listening, const char *address, td_error *error)
+{
+    *listening = (td_socket){.fd = -1, .lock_fd = -1};
+    const char *path = td_unix_path(address);
+    td_code code = path ? bind_unix(listening, path, error) : bind_tcp(listening, address, error);
+    if (code == TD_OK && listen(listening->fd, SOMAXCONN) != 0)
+        code = system_failure(error, "listen");
+    if (code != TD_OK) {
+        td_error_prefix(error, "cannot listen on %s", td_quote(address).text);
+        td_socket_close(listening);
+    }
+    return code;
+}
+
+void td_socket_close(td_socket *listening)
+{
+    if (listening->lock_fd >= 0) {
+        const char *path = listening->address + strlen(TD_UNIX_PREFIX);
+        if (listening->fd >= 0)
+            unlink(path);
+        unlink(lock_path_of(path).text);
+        close(listening->lock_fd);
+    }
+    if (listening->fd >= 0)
+        close(listening->fd);
+    listening->fd = listening->lock_fd = -1;
+}

@@ -1,0 +1,15 @@
+/* Listening sockets. */
+#pragma once
+
+#include <tensord/status.h>
+
+typedef struct td_socket {
+    int fd;
+    char address[128]; /* as bound, so with the port that the system chose for 0 */
+    int lock_fd;       /* of a unix socket, which it also owns the path of; else -1 */
+} td_socket;
+
+/* Binds unix:PATH, or HOST:PORT on loopback. The socket does not block. */
+td_code td_socket_listen(td_socket *listening, const char *address, td_error *error);
+
+void td_socket_close(td_socket *listening);

@@ -1,0 +1,71 @@
+#include "daemon/scheduler/placement.h"
+
+#include <string.h>
+
+#include "core/error.h"
+
+/* Copying inputs in, which every request pays whatever its steps. */
+static const double seconds_per_byte = 0.1e-9;
+
+bool td_step_allows(const td_step *step, const td_backend_device *device)
+{
+    return !step->backend || !*step->backend || strcmp(step->backend, "auto") == 0 ||
+           strcmp(step->backend, device->module->calls.name) == 0;
+}
+
+td_code td_check_backend(const td_step *step, const td_registry *registry, td_error *error)
+{
+    for (size_t i = 0; i < registry->device_count; i++)
+        if (td_step_allows(step, &registry->devices[i]))
+            return TD_OK;
+
+    char names[256] = "auto";
+    for (size_t i = 0; i < registry->backend_count; i++) {
+        const size_t length = strlen(names);
+        if (registry->backends[i].problem.code == TD_OK)
+            snprintf(names + length, sizeof names - length, ", %s",
+                     registry->backends[i].module.calls.name);
+    }
+    return td_fail(error, TD_NOT_FOUND, "backend is %s; this daemon has %s",
+                   td_quote(step->backend).text, names);
+}
+
+static td_code place_step(const td_step *step, const td_job *job, const td_registry *registry,
+                          td_placement *best, td_error *error)
+{
+    TD_TRY(td_check_backend(step, registry, error));
+    td_code refusal = TD_UNIMPLEMENTED;
+    for (const td_backend_device *device = registry->devices;
+         device < registry->devices + registry->device_count; device++) {
+        td_cached_plan *plan;
+        if (!td_step_allows(step, device))
+            continue;
+        const td_code code = td_plan_acquire(device->plans, job, &plan, error);
+        if (code != TD_OK) {
+            refusal = code;
+            td_error_prefix(error, "backend %s declines", device->module->calls.name);
+        } else if (!best->plan || td_plan_seconds(plan) < td_plan_seconds(best->plan)) {
+            td_plan_release(best->plan);
+            *best = (td_placement){device, plan};
+        } else {
+            td_plan_release(plan);
+        }
+    }
+    return best->plan ? TD_OK : refusal;
+}
+
+td_code td_place(td_request *request, const td_registry *registry, td_error *error)
+{
+    const td_graph *graph = &request->graph;
+    request->seconds = 0;
+    for (size_t i = 0; i < graph->input_count; i++)
+        request->seconds += seconds_per_byte * (double)td_spec_bytes(&graph->inputs[i].tensor.spec);
+    for (size_t i = 0; i < graph->step_count; i++) {
+        td_placement *placement = &request->placements[i];
+        TD_TRY(td_blame_step(place_step(&graph->steps[i], &request->program.steps[i].job, registry,
+                                        placement, error),
+                             i, graph->step_count, error));
+        request->seconds += td_plan_seconds(placement->plan);
+    }
+    return TD_OK;
+}

@@ -1,0 +1,22 @@
+/* Queues of waiting requests, and the threads that run them. Thread-safe. */
+#pragma once
+
+#include "daemon/scheduler/request.h"
+#include "daemon/settings.h"
+
+typedef struct td_scheduler td_scheduler;
+
+/* Borrows all three. */
+td_scheduler *td_scheduler_create(const td_settings *settings, const td_registry *registry,
+                                  td_memory *memory);
+
+/* After the last request has finished. */
+void td_scheduler_destroy(td_scheduler *scheduler);
+
+/* Takes a compiled request, and answers through its sink: at once, on this thread, if the request
+ * is refused or costs less than handing it over. */
+void td_scheduler_submit(td_scheduler *scheduler, td_request *request);
+
+/* A waiting request finishes now, and a running one soon. The caller keeps the request alive during
+ * the call, even if it has already finished. */
+void td_scheduler_cancel(td_scheduler *scheduler, td_request *request);

@@ -1,0 +1,35 @@
+/* What the daemon and its clients agree on below the messages. */
+#pragma once
+
+#include <grpc/grpc.h>
+#include <grpc/grpc_security.h>
+#if __has_include(<grpc/credentials.h>)
+#include <grpc/credentials.h>
+#endif
+#include <string.h>
+
+/* The most that max-message can be. */
+#define TD_MAX_MESSAGE (1 << 30)
+
+#define TD_UNIX_PREFIX "unix:"
+
+/* The default socket is in $XDG_RUNTIME_DIR if that is set, and otherwise the system's. */
+#define TD_USER_SOCKET_NAME "tensord.sock"
+#define TD_SYSTEM_SOCKET "/run/tensord/tensord.sock"
+
+/* The path in unix:PATH or unix:///PATH, or NULL for any other address. */
+static inline const char *td_unix_path(const char *address)
+{
+    if (strncmp(address, TD_UNIX_PREFIX, strlen(TD_UNIX_PREFIX)) != 0)
+        return NULL;
+    address += strlen(TD_UNIX_PREFIX);
+    return strncmp(address, "///", 3) == 0 ? address + 2 : address;
+}
+
+static inline grpc_arg td_integer_arg(const char *key, int value)
+{
+    return (grpc_arg){GRPC_ARG_INTEGER, (char *)key, {.integer = value}};
+}
+
+/* Compression would let a small message inflate past every limit. */
+#define TD_NO_COMPRESSION td_integer_arg(GRPC_COMPRESSION_CHANNEL_ENABLED_ALGORITHMS_BITSET, 1)

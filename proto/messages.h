@@ -1,0 +1,34 @@
+/* The one conversion between protobuf messages and core types.
+ *
+ * Results borrow from what they were made from, and from the arena. */
+#pragma once
+
+#include <tensord/graph.h>
+
+#include "proto/arena.h"
+#include "proto/tensord/v1/tensord.pb-c.h"
+
+#define TD_METHOD(name) "/tensord.v1.Tensord/" name
+
+/* Metadata in which a client may give its message's size, to be refused before it sends it. */
+#define TD_SIZE_KEY "tensord-bytes"
+
+typedef Tensord__V1__Tensor pb_tensor;
+typedef Tensord__V1__Step pb_step;
+typedef Tensord__V1__ExecuteRequest pb_execute_request;
+typedef Tensord__V1__ExecuteResponse pb_execute_response;
+typedef Tensord__V1__ValidateResponse pb_validate_response;
+typedef Tensord__V1__ListBackendsResponse pb_backends_response;
+
+/* These leave tensor data alone: see wire.h. Messages name a tensor as FIELD[INDEX]. */
+td_code td_decode_spec(const pb_tensor *message, const char *field, size_t index, td_spec *spec,
+                       td_error *error);
+td_code td_decode_graph(td_arena *arena, const pb_execute_request *message, td_graph *graph,
+                        td_error *error);
+
+/* Check the arena afterwards. */
+void td_encode_spec(td_arena *arena, const char *name, const td_spec *spec, pb_tensor *message);
+
+/* Fails for a list that is longer than its array. */
+td_code td_encode_graph(td_arena *arena, const td_graph *graph, pb_execute_request *message,
+                        td_error *error);

@@ -1,0 +1,33 @@
+/* Messages to and from gRPC's byte buffers, with tensor data kept out of protobuf-c's hands.
+ *
+ * Unpacking would copy the data twice and packing once more. Instead, where field 1 of a message is
+ * `repeated Tensor`, each tensor's `data` stays empty and its bytes travel beside the message. */
+#pragma once
+
+#include <grpc/byte_buffer.h>
+#include <grpc/slice.h>
+
+#include <tensord/status.h>
+
+#include "proto/arena.h"
+
+/* Everything in a message but tensor data. Unpacking can take 50 times as much memory. */
+enum { TD_MAX_DESCRIPTION = 256 << 10 };
+
+/* Where some bytes lie in a buffer's slices. Valid while the buffer is. */
+typedef struct td_span {
+    const grpc_slice *slice;
+    size_t offset, length;
+} td_span;
+
+void td_span_copy(void *target, td_span span);
+
+/* Unpacks into the arena, with a span for each tensor's data. */
+td_code td_wire_unpack(td_arena *arena, const grpc_byte_buffer *buffer,
+                       const ProtobufCMessageDescriptor *type, ProtobufCMessage **message,
+                       td_span **data, td_error *error);
+
+/* `data` has a slice for each tensor, or is NULL for no data. The result takes references of its
+ * own. NULL if the arena runs out of memory. */
+grpc_byte_buffer *td_wire_pack(td_arena *arena, const ProtobufCMessage *message,
+                               const grpc_slice *data);
