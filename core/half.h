@@ -53,3 +53,14 @@ static inline uint16_t td_to_float16(float value)
     const uint32_t rounded = magnitude + 0xfff + (magnitude >> 13 & 1);
     return (uint16_t)(sign | (rounded - ((127U - 15) << 23)) >> 13);
 }
+
+/* Narrows a double so that narrowing it again, to a 16-bit format, rounds as if only once: of the
+ * two floats around an inexact value, this takes the one whose last bit is set. */
+static inline float td_to_odd_float(double value)
+{
+    const float rounded = (float)value;
+    const uint32_t bits = td_float_bits(rounded);
+    if (rounded == value || value != value)
+        return rounded;
+    return td_bits_float((bits - (__builtin_fabs(rounded) > __builtin_fabs(value))) | 1);
+}

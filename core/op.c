@@ -13,6 +13,15 @@ static const struct op_facts {
     [TD_OP_POOL] = {"pool", 1, 1, "one", td_resolve_pool},
     [TD_OP_REDUCE] = {"reduce", 1, 2, "one, or one and a mask", td_resolve_reduce},
     [TD_OP_CONTRACT] = {"contract", 1, 1, "one", td_resolve_contract},
+    [TD_OP_CAST] = {"cast", 1, 1, "one", td_resolve_cast},
+    [TD_OP_TRANSPOSE] = {"transpose", 1, 1, "one", td_resolve_transpose},
+    [TD_OP_RESHAPE] = {"reshape", 1, 1, "one", td_resolve_reshape},
+    [TD_OP_SQUEEZE] = {"squeeze", 1, 1, "one", td_resolve_squeeze},
+    [TD_OP_UNSQUEEZE] = {"unsqueeze", 1, 1, "one", td_resolve_unsqueeze},
+    [TD_OP_BINARY] = {"binary", 1, 2, "two, or one and a scalar", td_resolve_binary},
+    [TD_OP_SIGMOID] = {"sigmoid", 1, 1, "one", td_resolve_sigmoid},
+    [TD_OP_SOFTMAX] = {"softmax", 1, 1, "one", td_resolve_softmax},
+    [TD_OP_TOP_K] = {"top_k", 1, 1, "one", td_resolve_top_k},
 };
 
 const char *td_op_kind_name(td_op_kind kind)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "core/axes.h"
 #include "core/error.h"
 #include "core/resolve.h"
 #include "core/spec.h"
@@ -37,15 +38,9 @@ static bool is_truth_mode(td_reduce_mode mode)
     return mode == TD_REDUCE_ALL || mode == TD_REDUCE_ANY;
 }
 
-/* The type of the input's values, as opposed to its codes. */
-static td_dtype value_dtype(const td_spec *input)
-{
-    return td_is_quantized(input) ? TD_FLOAT32 : input->dtype;
-}
-
 static td_dtype natural_dtype(td_reduce_mode mode, const td_spec *input)
 {
-    const td_dtype dtype = value_dtype(input);
+    const td_dtype dtype = td_value_dtype(input);
     if (is_arg_mode(mode))
         return TD_INT64;
     if (is_truth_mode(mode))
@@ -56,32 +51,6 @@ static td_dtype natural_dtype(td_reduce_mode mode, const td_spec *input)
         mode == TD_REDUCE_SUMSQ)
         return td_dtype_class_of(dtype) == TD_CLASS_UNSIGNED ? TD_UINT64 : TD_INT64;
     return TD_FLOAT64;
-}
-
-/* Sets a bit for each listed axis. Axes run from `lowest` to rank - 1. */
-static td_code axis_set(const td_axes *axes, int64_t lowest, int64_t rank, const char *owner,
-                        unsigned *set, td_error *error)
-{
-    if (axes->count < 0 || axes->count > TD_MAX_RANK)
-        return td_invalid(error, "%s.axes has %" PRId64 " values; it must have at most %d", owner,
-                          axes->count, TD_MAX_RANK);
-    *set = 0;
-    for (int i = 0; i < axes->count; i++) {
-        const int64_t axis = axes->at[i];
-        if (rank == 0)
-            return td_invalid(error, "%s.axes[%d] is %" PRId64 "; a rank-0 input has no axes",
-                              owner, i, axis);
-        if (axis < lowest || axis >= rank)
-            return td_invalid(error,
-                              "%s.axes[%d] is %" PRId64 "; it must be %" PRId64 " to %" PRId64,
-                              owner, i, axis, lowest, rank - 1);
-        const unsigned bit = 1U << (axis < 0 ? axis + rank : axis);
-        if (*set & bit)
-            return td_invalid(error, "%s.axes[%d] is %" PRId64 "; that axis is already listed",
-                              owner, i, axis);
-        *set |= bit;
-    }
-    return TD_OK;
 }
 
 static td_code check_mask(const td_spec *mask, const td_shape *input, td_error *error)
@@ -142,7 +111,7 @@ td_code td_resolve_reduce(const td_op *op, td_job *job, td_error *error)
         TD_TRY(check_mask(&job->inputs[1], shape, error));
 
     unsigned reduced;
-    TD_TRY(axis_set(&reduce->axes, -shape->rank, shape->rank, "reduce", &reduced, error));
+    TD_TRY(td_axis_set(&reduce->axes, -shape->rank, shape->rank, "reduce", &reduced, error));
     return lower(reduce, reduce->axes.count ? reduced : ~0U, "reduce", job, error);
 }
 
@@ -160,11 +129,11 @@ td_code td_resolve_contract(const td_op *op, td_job *job, td_error *error)
         return td_invalid(error, "contract.axes has %" PRId64 " values; it must have 1 to %d",
                           contract->axes.count, CONTRACT_RANK);
     unsigned reduced;
-    TD_TRY(axis_set(&contract->axes, 0, CONTRACT_RANK, "contract", &reduced, error));
+    TD_TRY(td_axis_set(&contract->axes, 0, CONTRACT_RANK, "contract", &reduced, error));
 
     td_reduce reduce = {contract->mode, contract->out_dtype, .skip_nan = contract->skip_nan};
     if (!reduce.out_dtype && is_truth_mode(reduce.mode))
-        reduce.out_dtype = value_dtype(input);
+        reduce.out_dtype = td_value_dtype(input);
     TD_TRY(lower(&reduce, reduced >> (CONTRACT_RANK - input->shape.rank), "contract", job, error));
 
     td_shape *shape = &job->outputs[0].shape;

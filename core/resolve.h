@@ -6,6 +6,23 @@
 
 #include <tensord/op.h>
 
+#include "core/spec.h"
+
 td_code td_resolve_pool(const td_op *op, td_job *job, td_error *error);
 td_code td_resolve_reduce(const td_op *op, td_job *job, td_error *error);
 td_code td_resolve_contract(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_cast(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_transpose(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_reshape(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_squeeze(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_unsqueeze(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_binary(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_sigmoid(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_softmax(const td_op *op, td_job *job, td_error *error);
+td_code td_resolve_top_k(const td_op *op, td_job *job, td_error *error);
+
+/* The type of the input's values, as opposed to its codes. */
+static inline td_dtype td_value_dtype(const td_spec *input)
+{
+    return td_is_quantized(input) ? TD_FLOAT32 : input->dtype;
+}

@@ -18,11 +18,21 @@ extern "C" {
 #define TD_MAX_SPATIAL 3
 #define TD_MAX_OPERANDS 8 /* inputs of one step, and likewise outputs */
 
+/* A kind takes one input and gives one output, unless it says otherwise. */
 typedef enum td_op_kind {
     TD_OP_NONE,
-    TD_OP_POOL,     /* input -> values, and indices on request */
-    TD_OP_REDUCE,   /* input, optional mask of any type -> values */
-    TD_OP_CONTRACT, /* input -> values */
+    TD_OP_POOL,   /* input -> values, and indices on request */
+    TD_OP_REDUCE, /* input, optional mask of any type -> values */
+    TD_OP_CONTRACT,
+    TD_OP_CAST,
+    TD_OP_TRANSPOSE,
+    TD_OP_RESHAPE,
+    TD_OP_SQUEEZE,
+    TD_OP_UNSQUEEZE,
+    TD_OP_BINARY,  /* two inputs that broadcast together, or one and a scalar -> values */
+    TD_OP_SIGMOID, /* has no options */
+    TD_OP_SOFTMAX,
+    TD_OP_TOP_K, /* input -> values, indices */
     TD_OP_END
 } td_op_kind;
 
@@ -121,12 +131,87 @@ typedef struct td_contract {
     bool skip_nan;
 } td_contract;
 
+/* Also dequantizes an input that is quantized, and quantizes if `quant` is set. */
+typedef struct td_cast {
+    td_dtype dtype;
+    td_quant quant;    /* of the output */
+    td_quant in_quant; /* none: the input's own */
+    bool round;        /* a float becomes the nearest integer, where by default it is truncated */
+    bool saturate;     /* an integer out of range is clamped, where by default it wraps */
+} td_cast;
+
+typedef struct td_transpose {
+    td_axes axes; /* for each axis of the output, the input's; none: all reversed */
+} td_transpose;
+
+typedef struct td_reshape {
+    td_axes shape;   /* one -1 takes what is left; 0 copies the input's dimension at that axis */
+    bool allow_zero; /* 0 means 0 */
+} td_reshape;
+
+typedef struct td_squeeze {
+    td_axes axes; /* of length 1, to remove; none: all such axes */
+} td_squeeze;
+
+typedef struct td_unsqueeze {
+    td_axes axes; /* where the output has new axes of length 1 */
+} td_unsqueeze;
+
+/* The modes from EQ on are comparisons, and give bool. */
+#define TD_BINARY_MODES(X) \
+    X(ADD, "add")          \
+    X(SUB, "sub")          \
+    X(MUL, "mul")          \
+    X(DIV, "div")          \
+    X(MIN, "min")          \
+    X(MAX, "max")          \
+    X(EQ, "eq")            \
+    X(NE, "ne")            \
+    X(LT, "lt")            \
+    X(LE, "le")            \
+    X(GT, "gt")            \
+    X(GE, "ge")
+
+typedef enum td_binary_mode {
+    TD_BINARY_NONE,
+#define TD_BINARY_ENUMERATOR(id, name) TD_BINARY_##id,
+    TD_BINARY_MODES(TD_BINARY_ENUMERATOR)
+#undef TD_BINARY_ENUMERATOR
+        TD_BINARY_END
+} td_binary_mode;
+
+typedef struct td_binary {
+    td_binary_mode mode;
+    td_dtype dtype;    /* both operands are cast to it; none: their common type */
+    bool has_scalar;   /* the op takes one input, and `scalar` is the other operand */
+    bool scalar_first; /* scalar - x, not x - scalar */
+    double scalar;
+} td_binary;
+
+typedef struct td_softmax {
+    td_axes axes; /* adjacent ones, taken as one; none: the last */
+} td_softmax;
+
+typedef struct td_top_k {
+    int64_t k;
+    td_axes axes; /* adjacent ones, which become one of length k; none: the last */
+    bool smallest;
+} td_top_k;
+
 typedef struct td_op {
     td_op_kind kind;
     union {
         td_pool pool;
         td_reduce reduce;
         td_contract contract;
+        td_cast cast;
+        td_transpose transpose;
+        td_reshape reshape;
+        td_squeeze squeeze;
+        td_unsqueeze unsqueeze;
+        td_binary binary;
+        td_softmax softmax;
+        td_top_k top_k;
         uint64_t reserved[32]; /* new kinds do not change the size */
     };
 } td_op;
@@ -140,6 +225,11 @@ typedef struct td_op {
  * - reduce lists its axes in increasing order, from 0; an empty list means none. The type of the
  *   result is that of outputs[0], whose shape is any arrangement of the kept axes in order.
  * - contract has become a reduce.
+ * - cast keeps only `round` and `saturate`; types and scales are those of its input and output.
+ * - transpose lists every axis, counted from 0.
+ * - squeeze and unsqueeze have become a reshape, which has no options: it changes no byte.
+ * - binary has its `dtype`, which holds the scalar exactly.
+ * - softmax and top_k list their axes in increasing order, from 0.
  *
  * Unused bytes are zero, so jobs can be compared and hashed as memory. */
 typedef struct td_job {
@@ -157,10 +247,12 @@ TD_API td_code td_op_resolve(const td_op *op, const td_spec *inputs, int input_c
 TD_API const char *td_op_kind_name(td_op_kind kind);
 TD_API const char *td_pool_mode_name(td_pool_mode mode);
 TD_API const char *td_reduce_mode_name(td_reduce_mode mode);
+TD_API const char *td_binary_mode_name(td_binary_mode mode);
 
-/* The reverse, in either letter case; TD_POOL_NONE or TD_REDUCE_NONE for an unknown name. */
+/* The reverse, in either letter case; the NONE of that enumeration for an unknown name. */
 TD_API td_pool_mode td_pool_mode_from_name(const char *name);
 TD_API td_reduce_mode td_reduce_mode_from_name(const char *name);
+TD_API td_binary_mode td_binary_mode_from_name(const char *name);
 
 #ifdef __cplusplus
 }
