@@ -46,10 +46,8 @@ td_code td_tensor_as_vector(const td_tensor *tensor, td_vector *view, td_error *
 }
 
 /* Describes one item of the first axis. */
-static td_code item_spec(const td_tensor *tensor, td_spec *item, td_error *error)
+static td_code item_spec(const td_spec *spec, td_spec *item, td_error *error)
 {
-    TD_TRY(td_tensor_check(tensor, "tensor", error));
-    const td_spec *spec = &tensor->spec;
     if (spec->shape.rank == 0)
         return td_invalid(error, "tensor has rank 0; this view needs a first axis");
     *item = (td_spec){spec->dtype, spec->quant, {.rank = spec->shape.rank - 1}};
@@ -60,7 +58,8 @@ static td_code item_spec(const td_tensor *tensor, td_spec *item, td_error *error
 td_code td_tensor_as_matrix(const td_tensor *tensor, td_matrix *view, td_error *error)
 {
     td_spec row;
-    TD_TRY(item_spec(tensor, &row, error));
+    TD_TRY(td_tensor_check(tensor, "tensor", error));
+    TD_TRY(item_spec(&tensor->spec, &row, error));
     *view = (td_matrix){row.dtype, row.quant, tensor->spec.shape.dims[0],
                         td_shape_elements(&row.shape), tensor->data};
     return TD_OK;
@@ -70,7 +69,8 @@ td_code td_tensor_subtensor(const td_tensor *tensor, int64_t index, td_tensor *v
                             td_error *error)
 {
     td_spec item;
-    TD_TRY(item_spec(tensor, &item, error));
+    TD_TRY(td_tensor_check(tensor, "tensor", error));
+    TD_TRY(item_spec(&tensor->spec, &item, error));
     const int64_t items = tensor->spec.shape.dims[0];
     if (index < 0 || index >= items)
         return td_fail(error, TD_OUT_OF_RANGE,
@@ -101,6 +101,96 @@ td_code td_matrix_as_tensor(const td_matrix *matrix, td_tensor *view, td_error *
         return td_invalid(error, "matrix is NULL");
     const td_spec spec = {matrix->dtype, matrix->quant, {2, {matrix->rows, matrix->columns}}};
     return wrap((td_tensor){spec, matrix->data}, "matrix", view, error);
+}
+
+static td_code find_position(const char *field, int64_t given, int64_t items, int64_t last,
+                             int64_t *position, td_error *error)
+{
+    *position = given < 0 ? given + items : given;
+    if (*position < 0 || *position > last)
+        return td_fail(error, TD_OUT_OF_RANGE,
+                       "%s is %" PRId64 "; the first axis has %" PRId64 " items", field, given,
+                       items);
+    return TD_OK;
+}
+
+static td_code view_first_axis(td_spec *spec, const td_view *view, size_t *offset, td_error *error)
+{
+    td_spec item;
+    TD_TRY(item_spec(spec, &item, error));
+    const int64_t items = spec->shape.dims[0];
+    int64_t begin = 0, end = items;
+    if (view->kind == TD_VIEW_MATRIX) {
+        spec->shape = (td_shape){2, {items, td_shape_elements(&item.shape)}};
+    } else if (view->kind == TD_VIEW_SUBTENSOR) {
+        TD_TRY(find_position("index", view->index, items, items - 1, &begin, error));
+        *spec = item;
+    } else {
+        TD_TRY(find_position("begin", view->begin, items, items, &begin, error));
+        if (view->end != TD_TO_END)
+            TD_TRY(find_position("end", view->end, items, items, &end, error));
+        if (end < begin)
+            return td_fail(error, TD_OUT_OF_RANGE,
+                           "end is %" PRId64 "; it must not come before begin, which is %" PRId64,
+                           view->end, view->begin);
+        spec->shape.dims[0] = end - begin;
+    }
+    *offset += (size_t)begin * td_spec_bytes(&item);
+    return TD_OK;
+}
+
+static td_code reshape(td_spec *spec, const td_shape *shape, td_error *error)
+{
+    td_spec wanted = {spec->dtype, spec->quant, *shape};
+    int64_t *free_dim = NULL;
+    for (int axis = 0; axis < td_min(shape->rank, TD_MAX_RANK) && !free_dim; axis++)
+        if (shape->dims[axis] == -1)
+            *(free_dim = &wanted.shape.dims[axis]) = 1;
+    TD_TRY(td_spec_check(&wanted, "reshape", error));
+
+    const int64_t elements = td_shape_elements(&spec->shape);
+    const int64_t fixed = td_shape_elements(&wanted.shape);
+    if (free_dim && fixed > 0)
+        *free_dim = elements / fixed;
+    if (td_shape_elements(&wanted.shape) != elements)
+        return td_invalid(error, "reshape.shape is %s; it must hold the %" PRId64 " elements of %s",
+                          td_shape_text(shape).text, elements, td_shape_text(&spec->shape).text);
+    *spec = wanted;
+    return TD_OK;
+}
+
+static td_code take_view(td_spec *spec, const td_view *view, size_t *offset, td_error *error)
+{
+    switch (view->kind) {
+    case TD_VIEW_SUBTENSOR:
+    case TD_VIEW_RANGE:
+    case TD_VIEW_MATRIX: return view_first_axis(spec, view, offset, error);
+    case TD_VIEW_VECTOR: return reshape(spec, &(td_shape){1, {-1}}, error);
+    case TD_VIEW_RESHAPE: return reshape(spec, &view->shape, error);
+    default: return td_invalid(error, "its kind is not set, or is one this version does not know");
+    }
+}
+
+td_code td_spec_view(td_spec *spec, td_views views, size_t *offset, td_error *error)
+{
+    for (size_t i = 0; i < views.count; i++) {
+        const td_code code = take_view(spec, &views.at[i], offset, error);
+        if (code != TD_OK) {
+            td_error_prefix(error, "views[%zu]", i);
+            return code;
+        }
+    }
+    return TD_OK;
+}
+
+td_code td_tensor_view(const td_tensor *tensor, td_views views, td_tensor *view, td_error *error)
+{
+    TD_TRY(td_tensor_check(tensor, "tensor", error));
+    td_spec spec = tensor->spec;
+    size_t offset = 0;
+    TD_TRY(td_spec_view(&spec, views, &offset, error));
+    *view = (td_tensor){spec, offset ? (char *)tensor->data + offset : tensor->data};
+    return TD_OK;
 }
 
 bool td_tensor_same_shape(const td_tensor *a, const td_tensor *b)

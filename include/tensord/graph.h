@@ -25,6 +25,8 @@ typedef struct td_names {
 typedef struct td_input {
     const char *name;
     td_tensor tensor;
+    const char *resident; /* instead of `tensor`: the name of one that the daemon holds */
+    td_views views;       /* steps see the input through these */
 } td_input;
 
 typedef struct td_step {
@@ -34,12 +36,25 @@ typedef struct td_step {
     const char *backend; /* NULL, "" or "auto": the daemon chooses */
 } td_step;
 
+/* Where an output goes. Set `resident` or `data`; with neither, the reply holds it. */
+typedef struct td_destination {
+    const char *resident; /* the daemon keeps it under this name, replacing any that has it */
+    double ttl_seconds;   /* and removes it after this long; 0 for never */
+
+    void *data; /* the caller's memory, aligned for the element type and overlapping no input */
+    size_t capacity;
+} td_destination;
+
 typedef struct td_graph {
     const td_input *inputs;
     size_t input_count;
     const td_step *steps; /* run in order; a step can read only what comes before it */
     size_t step_count;
     td_names outputs; /* none: all outputs of the last step */
+
+    /* For the first outputs, in order. Either all of the resident ones are stored, or none. */
+    const td_destination *destinations;
+    size_t destination_count;
 } td_graph;
 
 #ifdef __cplusplus

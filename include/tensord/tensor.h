@@ -131,6 +131,35 @@ TD_API td_code td_matrix_as_tensor(const td_matrix *matrix, td_tensor *view, td_
 TD_API td_code td_tensor_subtensor(const td_tensor *tensor, int64_t index, td_tensor *view,
                                    td_error *error);
 
+typedef enum td_view_kind {
+    TD_VIEW_NONE,
+    TD_VIEW_SUBTENSOR, /* item `index` of the first axis, one rank lower */
+    TD_VIEW_RANGE,     /* items `begin` up to, but without, `end` of the first axis */
+    TD_VIEW_VECTOR,
+    TD_VIEW_MATRIX,
+    TD_VIEW_RESHAPE /* to `shape`, in which one dimension may be -1 for whatever fits */
+} td_view_kind;
+
+#define TD_TO_END INT64_MAX
+
+/* A view as plain data, so that a daemon can take it of a tensor that it holds. Negative positions
+ * count from the end of the axis, and one that is out of range is an error. */
+typedef struct td_view {
+    td_view_kind kind;
+    int64_t index;
+    int64_t begin, end; /* end may be TD_TO_END */
+    td_shape shape;
+} td_view;
+
+/* Each is taken of the one before. */
+typedef struct td_views {
+    size_t count;
+    const td_view *at;
+} td_views;
+
+TD_API td_code td_tensor_view(const td_tensor *tensor, td_views views, td_tensor *view,
+                              td_error *error);
+
 /* False if either is NULL. */
 TD_API bool td_tensor_same_shape(const td_tensor *a, const td_tensor *b);
 
