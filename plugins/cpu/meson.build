@@ -15,6 +15,8 @@ kernel_args = ['-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing']
 kernel_args += get_option('debug') ? ['-g1'] : []
 sanitized = get_option('b_sanitize') != 'none'
 
+subdir('glue')
+
 kernels = []
 foreach name, flags : instruction_sets
   args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
@@ -27,11 +29,15 @@ foreach name, flags : instruction_sets
     c_args: args + [sanitized ? '-O1' : '-O3'],
     include_directories: includes,
   )
+  kernels += static_library('glue-' + name, glue_kernel_sources,
+    c_args: args + [sanitized ? '-O1' : '-O3'],
+    include_directories: includes,
+  )
 endforeach
 
 cpu_plugin = shared_module('cpu',
   'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'plugin.c', 'pool.c', 'pool_plan.c',
-  'recipe.c', 'reduce.c', 'sweep.c', 'worker.c',
+  'recipe.c', 'reduce.c', 'sweep.c', 'worker.c', glue_sources,
   c_args: ['-fno-math-errno', '-ftree-vectorize'],
   name_prefix: '',
   link_whole: kernels,

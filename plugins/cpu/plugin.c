@@ -1,5 +1,6 @@
-/* The cpu plugin's entry points: from jobs to pooling and reduction plans. */
+/* The cpu plugin's entry points: from jobs to pooling, reduction and glue plans. */
 #include "core/error.h"
+#include "plugins/cpu/glue/plan.h"
 #include "plugins/cpu/isa.h"
 #include "plugins/cpu/pool.h"
 #include "plugins/cpu/reduce.h"
@@ -11,12 +12,13 @@ struct td_instance {
     td_device device;
 };
 
-/* Each output is computed on its own. */
+/* Each output is computed on its own, except that a glue op gives all of its outputs at once. */
 typedef struct output_plan {
-    enum { NOTHING_TO_DO, BY_POOLING, BY_REDUCTION } way;
+    enum { NOTHING_TO_DO, BY_POOLING, BY_REDUCTION, BY_GLUE } way;
     union {
         pool_plan pool;
         reduce_plan reduce;
+        glue_plan glue;
     };
 } output_plan;
 
@@ -86,9 +88,15 @@ static void plan_reduce(output_plan *plan, const kernels *k, const td_job *job)
 static td_code make_plan(const td_instance *instance, const td_job *job, td_plan *plan,
                          td_error *error)
 {
-    if (job->op.kind != TD_OP_POOL && job->op.kind != TD_OP_REDUCE)
-        return td_fail(error, TD_UNIMPLEMENTED, "it has no %s op", td_op_kind_name(job->op.kind));
     plan->masked = job->input_count > 1;
+    if (job->op.kind != TD_OP_POOL && job->op.kind != TD_OP_REDUCE) {
+        if (!glue_plan_init(&plan->outputs[0].glue, instance->isa.kernels, job))
+            return td_fail(error, TD_UNIMPLEMENTED, "it has no %s op",
+                           td_op_kind_name(job->op.kind));
+        plan->output_count = 1;
+        plan->outputs[0].way = plan->outputs[0].glue.run ? BY_GLUE : NOTHING_TO_DO;
+        return TD_OK;
+    }
     plan->output_count = job->output_count;
     for (int i = 0; i < job->output_count; i++) {
         if (td_shape_elements(&job->outputs[i].shape) == 0)
@@ -111,7 +119,9 @@ static td_code cpu_validate(td_instance *instance, int device, const td_work *wo
     for (const output_plan *output = plan.outputs; output < plan.outputs + plan.output_count;
          output++)
         if (output->way != NOTHING_TO_DO)
-            *seconds += output->way == BY_POOLING ? output->pool.seconds : output->reduce.seconds;
+            *seconds += output->way == BY_POOLING     ? output->pool.seconds
+                        : output->way == BY_REDUCTION ? output->reduce.seconds
+                                                      : output->glue.seconds;
     return TD_OK;
 }
 
@@ -144,6 +154,8 @@ static td_code cpu_run(td_instance *instance, const td_plan *plan, const td_run 
             pool_run(&s, &plan->outputs[i].pool, input, run->outputs[i].host);
         else if (plan->outputs[i].way == BY_REDUCTION)
             reduce_run(&s, &plan->outputs[i].reduce, input, mask, run->outputs[i].host);
+        else if (plan->outputs[i].way == BY_GLUE)
+            plan->outputs[i].glue.run(&s, &plan->outputs[i].glue);
     }
     if (s.failure == TD_RESOURCE_EXHAUSTED)
         return td_fail(error, TD_RESOURCE_EXHAUSTED, "there is not enough memory for scratch");

@@ -102,6 +102,9 @@ static long double next_value(const trial *t, uint64_t *random, int64_t index)
     case FILL_LISTED: return t->values.at[(size_t)index % t->values.count];
     case FILL_TIES: return quant.zero_point + sign * (double)random_between(random, 0, 2);
     case FILL_SPARSE: return quant.zero_point + sign * (one_in(random, 200) == (t->seed & 1));
+    case FILL_SPREAD:
+        return quant.zero_point + sign * exp2((t->seed & 1 ? 7 : 18) * random_signed_unit(random));
+    case FILL_RISING: return (long double)index / (td_is_float(t->input.dtype) ? 1024 : 4) - 100;
     case FILL_FACTORS:
         if (td_is_float(t->input.dtype))
             return sign * exp(random_signed_unit(random) / 32);

@@ -53,6 +53,40 @@ static void put_reduction(FILE *stream, td_reduce_mode mode, const td_axes *axes
         fprintf(stream, " --out-dtype %s", td_dtype_name(out_dtype));
 }
 
+static void put_glue(FILE *stream, const td_op *op)
+{
+    const td_axes *list = &(td_axes){0};
+    switch (op->kind) {
+    case TD_OP_CAST:
+        fputs(td_dtype_name(op->cast.dtype), stream);
+        put_quant(stream, "out-quant", op->cast.quant);
+        put_quant(stream, "in-quant", op->cast.in_quant);
+        put_flag(stream, "round", op->cast.round);
+        put_flag(stream, "saturate", op->cast.saturate);
+        break;
+    case TD_OP_BINARY:
+        fputs(td_binary_mode_name(op->binary.mode), stream);
+        if (op->binary.dtype)
+            fprintf(stream, " in %s", td_dtype_name(op->binary.dtype));
+        if (op->binary.has_scalar)
+            fprintf(stream, " scalar %.17g", op->binary.scalar);
+        put_flag(stream, "first", op->binary.scalar_first);
+        break;
+    case TD_OP_TOP_K:
+        fprintf(stream, "%" PRId64, op->top_k.k);
+        put_flag(stream, "smallest", op->top_k.smallest);
+        list = &op->top_k.axes;
+        break;
+    case TD_OP_TRANSPOSE: list = &op->transpose.axes; break;
+    case TD_OP_RESHAPE: list = &op->reshape.shape; break;
+    case TD_OP_SQUEEZE: list = &op->squeeze.axes; break;
+    case TD_OP_UNSQUEEZE: list = &op->unsqueeze.axes; break;
+    case TD_OP_SOFTMAX: list = &op->softmax.axes; break;
+    default: break;
+    }
+    put_list(stream, " by ", list->count, list->at);
+}
+
 void describe_trial(const trial *t, FILE *stream)
 {
     const td_op *op = &t->op;
@@ -67,9 +101,11 @@ void describe_trial(const trial *t, FILE *stream)
                       op->reduce.skip_nan);
         put_flag(stream, "--keep-dims", op->reduce.keep_dims);
         put_flag(stream, "--last", op->reduce.last);
-    } else {
+    } else if (op->kind == TD_OP_CONTRACT) {
         put_reduction(stream, op->contract.mode, &op->contract.axes, op->contract.out_dtype,
                       op->contract.skip_nan);
+    } else {
+        put_glue(stream, op);
     }
     put_quant(stream, "--quant", t->input.quant);
     fprintf(stream, " on %s %s, filling %d", td_dtype_name(t->input.dtype),
@@ -77,4 +113,8 @@ void describe_trial(const trial *t, FILE *stream)
     if (t->mask.dtype)
         fprintf(stream, ", mask %s %s", td_dtype_name(t->mask.dtype),
                 td_shape_text(&t->mask.shape).text);
+    if (t->other.dtype)
+        fprintf(stream, ", and %s %s", td_dtype_name(t->other.dtype),
+                td_shape_text(&t->other.shape).text);
+    put_quant(stream, "--quant", t->other.quant);
 }

@@ -17,15 +17,18 @@ static const struct suite {
     const char *name;
     void (*run)(harness *h);
 } suites[] = {
-    {"faults", suite_faults}, {"acl", suite_acl},     {"edges", suite_edges},
-    {"random", suite_random}, {"large", suite_large}, {"huge", suite_huge},
+    {"faults", suite_faults},         {"acl", suite_acl},
+    {"edges", suite_edges},           {"random", suite_random},
+    {"large", suite_large},           {"huge", suite_huge},
+    {"glue-edges", suite_glue_edges}, {"glue-random", suite_glue_random},
 };
 
 static const char usage[] =
     "Usage: tensord-check PLUGIN.so [OPTION]...\n"
     "Compares a backend plugin with the reference, on one thread and on several.\n"
     "\n"
-    "  --suite NAME      faults, acl, edges, random, large or huge; may be repeated (all)\n"
+    "  --suite NAME      faults, acl, edges, random, large, huge, glue-edges or glue-random;\n"
+    "                    may be repeated (all)\n"
     "  --seed N          for shapes and data (1)\n"
     "  --count N         random trials (5000)\n"
     "  --trial N         only this trial of each suite, to repeat a failure\n"

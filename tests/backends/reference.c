@@ -6,6 +6,7 @@
 #include "core/spec.h"
 #include "core/tensor.h"
 #include "core/util.h"
+#include "tests/backends/indices.h"
 
 /* Collects one output's elements. */
 typedef struct collector {
@@ -46,27 +47,6 @@ static void collector_clear(collector *c)
 static sample sample_of(const collector *c, td_dtype output)
 {
     return (sample){&c->input->spec, output, c->values, c->positions, c->count};
-}
-
-/* Steps a row-major index through a shape. False after the last one. */
-static bool next_index(int64_t *index, const td_shape *shape)
-{
-    for (int64_t axis = shape->rank - 1; axis >= 0; axis--) {
-        if (++index[axis] < shape->dims[axis])
-            return true;
-        index[axis] = 0;
-    }
-    return false;
-}
-
-/* The shape is aligned with the end of an index of `rank`, and broadcast. */
-static int64_t offset_in(const td_shape *shape, const int64_t *index, int64_t rank)
-{
-    int64_t offset = 0;
-    for (int64_t axis = 0; axis < shape->rank; axis++)
-        offset = offset * shape->dims[axis] +
-                 (shape->dims[axis] == 1 ? 0 : index[axis + rank - shape->rank]);
-    return offset;
 }
 
 /* How pooling treats one axis of the tensor. */
@@ -185,10 +165,7 @@ static td_reduce as_reduce(const td_op *op)
 
 static bool is_reduced(const td_reduce *reduce, int64_t axis, int64_t rank)
 {
-    for (int i = 0; i < reduce->axes.count; i++)
-        if (reduce->axes.at[i] == axis || reduce->axes.at[i] == axis - rank)
-            return true;
-    return reduce->axes.count == 0;
+    return reduce->axes.count == 0 || is_listed(&reduce->axes, axis, rank);
 }
 
 static void walk_reduce(const td_reduce *reduce, const td_tensor *input, const td_tensor *mask,

@@ -1,8 +1,7 @@
 /* Kinds of fault that other engines have shipped, each with its right answer. */
-#include <math.h>
-
 #include "core/spec.h"
 #include "core/util.h"
+#include "tests/backends/notation.h"
 #include "tests/backends/suites.h"
 
 #define POOL(mode, ...)                                     \
@@ -16,18 +15,9 @@
 #define WINDOW(k, s) .kernel = {1, {k}}, .stride = {1, {s}}
 #define PAD(p) .pad_begin = {1, {p}}, .pad_end = {1, {p}}
 #define CEIL .rounding = TD_ROUND_CEIL
-#define SHAPE(type, rank, ...)                 \
-    {                                          \
-        type, .shape = { rank, {__VA_ARGS__} } \
-    }
 
 /* An input of no type is tried in every float type that can tell its values apart. */
 #define FLOATS TD_DTYPE_NONE
-#define GIVEN(...) .filling = FILL_LISTED, .values = NUMBERS(__VA_ARGS__)
-#define ROW(type, ...) \
-    SHAPE(type, 1, sizeof(double[]){__VA_ARGS__} / sizeof(double)), GIVEN(__VA_ARGS__)
-#define GIVES(...) .known = NUMBERS(__VA_ARGS__)
-#define INF INFINITY
 
 static void run_in_both_layouts(harness *h, trial t)
 {

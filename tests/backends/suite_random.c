@@ -2,11 +2,8 @@
 #include <math.h>
 
 #include "core/spec.h"
-#include "core/util.h"
-#include "tests/backends/random.h"
+#include "tests/backends/generate.h"
 #include "tests/backends/suites.h"
-
-#define PICK(random, array) (array)[random_between(random, 0, TD_COUNT(array) - 1)]
 
 filling filling_for(const td_op *op, filling wanted)
 {
@@ -16,37 +13,6 @@ filling filling_for(const td_op *op, filling wanted)
     if (mode == TD_REDUCE_PRODUCT)
         return FILL_FACTORS;
     return mode == TD_REDUCE_SUM && wanted == FILL_HUGE ? FILL_CONSTANT : wanted;
-}
-
-/* 1 to `most`, evenly spread over the orders of magnitude. */
-static int64_t random_size(uint64_t *random, int64_t most)
-{
-    const double share = (random_signed_unit(random) + 1) / 2;
-    return td_clamp((int64_t)pow((double)most + 1, share), 1, td_max(most, 1));
-}
-
-/* About `budget` elements at most, in an order that favours no axis. */
-static td_shape random_shape(uint64_t *random, int64_t rank, int64_t budget)
-{
-    td_shape shape = {rank};
-    for (int64_t axis = 0; axis < rank; axis++) {
-        const int64_t left = rank - axis;
-        const int64_t fair = (int64_t)pow((double)budget, fmin(1, 1.7 / (double)left));
-        const int64_t length = left == 1 && !one_in(random, 3) ? random_between(random, 1, budget)
-                                                               : random_size(random, fair);
-        const int64_t place = random_between(random, 0, axis);
-        shape.dims[axis] = shape.dims[place];
-        shape.dims[place] = one_in(random, 150) ? 0 : length;
-        budget = td_max(budget / length, 1);
-    }
-    return shape;
-}
-
-static td_quant random_quant(uint64_t *random, td_dtype dtype)
-{
-    static const float scales[] = {0.2F, 1, 0.003F, 7.5F, 0.05F};
-    return (td_quant){PICK(random, scales),
-                      (int32_t)random_between(random, 0, 255) - (dtype == TD_INT8 ? 128 : 0)};
 }
 
 static void random_kernel(uint64_t *random, td_pool *pool, const int64_t *lengths, int64_t axes)
@@ -119,11 +85,6 @@ static td_axes random_axes(uint64_t *random, int64_t rank, bool may_be_negative)
     return axes;
 }
 
-static td_dtype random_dtype(uint64_t *random)
-{
-    return (td_dtype)random_between(random, TD_FLOAT16, TD_DTYPE_END - 1);
-}
-
 static void random_mask(uint64_t *random, trial *t)
 {
     const td_shape *shape = &t->input.shape;
@@ -159,30 +120,19 @@ static void random_reduce(uint64_t *random, trial *t, int64_t budget)
         random_mask(random, t);
 }
 
-static void run_random(harness *h, int64_t count, int64_t least_budget, int64_t most_budget)
+static void random_op(uint64_t *random, trial *t, int64_t budget)
 {
-    uint64_t seeds = h->seed ^ (uint64_t)most_budget;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t random = random_bits(&seeds);
-        trial t = {.seed = random_bits(&random)};
-        t.input.dtype = one_in(&random, 4) ? TD_FLOAT32 : random_dtype(&random);
-        if ((t.input.dtype == TD_INT8 || t.input.dtype == TD_UINT8) && one_in(&random, 2))
-            t.input.quant = random_quant(&random, t.input.dtype);
-
-        const int64_t budget = least_budget * random_size(&random, most_budget / least_budget);
-        (one_in(&random, 2) ? random_pool : random_reduce)(&random, &t, budget);
-        t.filling = filling_for(
-            &t.op, one_in(&random, 3) ? FILL_UNIFORM
-                                      : (filling)random_between(&random, FILL_TIES, FILL_CONSTANT));
-        if (t.filling == FILL_FACTORS && td_is_quantized(&t.input))
-            t.input.quant = (td_quant){1.0F / 64, t.input.dtype == TD_INT8 ? 3 : 131};
-        run_trial(h, &t);
-    }
+    (one_in(random, 2) ? random_pool : random_reduce)(random, t, budget);
+    t->filling = filling_for(
+        &t->op, one_in(random, 3) ? FILL_UNIFORM
+                                  : (filling)random_between(random, FILL_TIES, FILL_CONSTANT));
+    if (t->filling == FILL_FACTORS && td_is_quantized(&t->input))
+        t->input.quant = (td_quant){1.0F / 64, t->input.dtype == TD_INT8 ? 3 : 131};
 }
 
 void suite_random(harness *h)
 {
-    run_random(h, h->random_count, 16, 20000);
+    run_random_trials(h, random_op, h->random_count, 16, 20000);
     /* These span many tiles, and several threads. */
-    run_random(h, h->random_count / 25, 50000, 400000);
+    run_random_trials(h, random_op, h->random_count / 25, 50000, 400000);
 }

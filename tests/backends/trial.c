@@ -10,6 +10,7 @@
 #include "tests/backends/data.h"
 #include "tests/backends/describe.h"
 #include "tests/backends/reference.h"
+#include "tests/backends/reference_glue.h"
 
 #define wrong(error, ...) td_fail(error, TD_DATA_LOSS, __VA_ARGS__)
 
@@ -35,14 +36,14 @@ td_code run_job(const td_module *module, int device, const td_job *job, void *co
 }
 
 typedef struct buffers {
-    guarded input, mask;
+    guarded input, second;
     guarded outputs[2][MOST_OUTPUTS]; /* from one thread, and from several */
 } buffers;
 
 static void buffers_destroy(buffers *b)
 {
     guarded_destroy(&b->input);
-    guarded_destroy(&b->mask);
+    guarded_destroy(&b->second);
     for (int run = 0; run < 2; run++)
         for (int i = 0; i < MOST_OUTPUTS; i++)
             guarded_destroy(&b->outputs[run][i]);
@@ -52,7 +53,7 @@ static void buffers_destroy(buffers *b)
 static td_code run_twice(const harness *h, const td_job *job, buffers *b, td_error *error)
 {
     for (int run = 0; run < 2; run++) {
-        void *const inputs[TD_MAX_OPERANDS] = {b->input.data, b->mask.data};
+        void *const inputs[TD_MAX_OPERANDS] = {b->input.data, b->second.data};
         void *outputs[TD_MAX_OPERANDS] = {0};
         for (int i = 0; i < job->output_count; i++) {
             const guarded output = b->outputs[run][i] =
@@ -92,7 +93,8 @@ static bool judge_element(void *context, int output, int64_t index, bounds expec
     judge *j = context;
     const td_dtype dtype = j->job->outputs[output].dtype;
     const uint8_t *data = j->outputs[output].data;
-    const long double value = dtype == TD_BOOL ? data[index] : td_element(dtype, data, index);
+    const bool must_be_0_or_1 = dtype == TD_BOOL && !only_moves_elements(&j->trial->op);
+    const long double value = must_be_0_or_1 ? data[index] : td_element(dtype, data, index);
     const number_list *known = &j->trial->known;
     if (output == 0 && known->count) {
         const long double given = known->at[index],
@@ -115,20 +117,36 @@ static td_code check_spec(const trial *t, const td_spec *inferred, const td_spec
         return wrong(error, "the output is %s %s; it must be %s %s", td_dtype_name(inferred->dtype),
                      td_shape_text(&inferred->shape).text, td_dtype_name(expected->dtype),
                      td_shape_text(&expected->shape).text);
+    if (inferred->quant.scale != expected->quant.scale ||
+        inferred->quant.zero_point != expected->quant.zero_point)
+        return wrong(error, "the output has the wrong scale or zero point");
     if (t->known.count && (int64_t)t->known.count != td_shape_elements(&inferred->shape))
         return wrong(error, "the output is %s; it must have %zu elements",
                      td_shape_text(&inferred->shape).text, t->known.count);
     return TD_OK;
 }
 
+static void fill_second(const trial *t, void *data)
+{
+    if (t->mask.dtype) {
+        fill_mask(t, data);
+        return;
+    }
+    fill_input(&(trial){.input = t->other,
+                        .filling = t->filling,
+                        .seed = t->seed + 6,
+                        .values = t->other_values},
+               data);
+}
+
 static td_code judge_trial(const harness *h, const trial *t, td_error *error)
 {
     td_job job;
     td_spec expected;
-    const bool masked = t->mask.dtype != TD_DTYPE_NONE;
-    const td_code resolved =
-        td_op_resolve(&t->op, (td_spec[]){t->input, t->mask}, 1 + masked, &job, error);
-    if (t->refused || !reference_spec(&t->op, &t->input, &expected))
+    const td_spec specs[] = {t->input, t->mask.dtype ? t->mask : t->other};
+    const bool has_second = specs[1].dtype != TD_DTYPE_NONE, glue = t->op.kind >= TD_OP_CAST;
+    const td_code resolved = td_op_resolve(&t->op, specs, 1 + has_second, &job, error);
+    if (t->refused || !(glue ? glue_reference_spec : reference_spec)(&t->op, specs, &expected))
         return resolved == TD_INVALID_ARGUMENT && !t->known.count
                    ? TD_OK
                    : wrong(error, "validation and the trial disagree");
@@ -139,16 +157,19 @@ static td_code judge_trial(const harness *h, const trial *t, td_error *error)
     buffers b = {guarded_create(td_spec_bytes(&t->input), t->seed % 4 != 0)};
     fill_input(t, b.input.data);
     guarded_make_read_only(&b.input);
-    if (masked) {
-        b.mask = guarded_create(td_spec_bytes(&t->mask), true);
-        fill_mask(t, b.mask.data);
-        guarded_make_read_only(&b.mask);
+    if (has_second) {
+        b.second = guarded_create(td_spec_bytes(&specs[1]), true);
+        fill_second(t, b.second.data);
+        guarded_make_read_only(&b.second);
     }
     TD_TRY(run_twice(h, &job, &b, error));
 
     judge j = {t, &job, b.outputs[0], error};
-    reference_walk(&t->op, &(td_tensor){t->input, b.input.data},
-                   masked ? &(td_tensor){t->mask, b.mask.data} : NULL, judge_element, &j);
+    const td_tensor inputs[] = {{specs[0], b.input.data}, {specs[1], b.second.data}};
+    if (glue)
+        glue_reference_walk(&t->op, inputs, &expected, judge_element, &j);
+    else
+        reference_walk(&t->op, inputs, has_second ? &inputs[1] : NULL, judge_element, &j);
     if (j.failed)
         return TD_DATA_LOSS;
     for (int i = 0; i < job.output_count; i++)

@@ -13,6 +13,8 @@ typedef enum filling {
     FILL_CLOSE,    /* a large mean and a spread of a few ulp */
     FILL_CONSTANT, /* rounding errors all point one way */
     FILL_FACTORS,  /* long products stay in range */
+    FILL_SPREAD,   /* both signs and many magnitudes */
+    FILL_RISING,   /* each is at least the one before */
     FILL_LISTED    /* `values`, over and over */
 } filling;
 
@@ -38,6 +40,8 @@ typedef struct trial {
     number_list values;
     number_list known; /* if any: the right outputs, which the reference must give too */
     bool refused;      /* validation must refuse it */
+    td_spec other;     /* the second input of a binary op, filled like the first */
+    number_list other_values;
 } trial;
 
 typedef struct tally {

@@ -1,0 +1,70 @@
+/* The vector operations that only the glue kernels need. Lanes are of 4 or 8 bytes. */
+#pragma once
+
+#include "plugins/cpu/simd/vec.h"
+
+/* One lane of any type, in every lane. */
+ALWAYS_INLINE vec vec_load_splat(int size, const void *source)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, source, (size_t)size);
+    return vec_splat(size, bits);
+}
+
+/* 0, 1, 2 and so on. */
+ALWAYS_INLINE vec vec_lane_numbers(int size)
+{
+    static const int32_t narrow[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    static const int64_t wide[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return size == 4 ? vec_load(narrow) : vec_load(wide);
+}
+
+/* All 1s where a < b, as signed integers. */
+ALWAYS_INLINE vec vec_less(int size, vec a, vec b)
+{
+    return size == 4 ? (vec)((vec_i32)a < (vec_i32)b) : (vec)((vec_i64)a < (vec_i64)b);
+}
+
+/* The same as a bit for each lane. */
+ALWAYS_INLINE unsigned vec_less_bits(int size, vec a, vec b)
+{
+#if defined(ISA_avx512)
+    return size == 4 ? _mm512_cmplt_epi32_mask(a, b) : _mm512_cmplt_epi64_mask(a, b);
+#elif defined(ISA_avx2)
+    const vec less = vec_less(size, a, b);
+    return (unsigned)(size == 4 ? _mm256_movemask_ps((vec_f32)less)
+                                : _mm256_movemask_pd((vec_f64)less));
+#else
+    const vec weights = size == 4 ? (vec)(vec_u32){1, 2, 4, 8} : (vec){1, 2};
+    const vec_u64 bits = (vec_u64)(vec_less(size, a, b) & weights);
+    const uint64_t halves = bits[0] | bits[1];
+    return (unsigned)(halves | halves >> 32);
+#endif
+}
+
+/* Loads each 16 bytes of a vector `step` bytes after the last. */
+ALWAYS_INLINE vec vec_load_strided(const char *source, ptrdiff_t step)
+{
+#if defined(ISA_avx512)
+#define PIECE(i) _mm_loadu_si128((const void *)(source + (i)*step))
+    const vec half = _mm512_inserti32x4(_mm512_castsi128_si512(PIECE(0)), PIECE(1), 1);
+    return _mm512_inserti32x4(_mm512_inserti32x4(half, PIECE(2), 2), PIECE(3), 3);
+#undef PIECE
+#elif defined(ISA_avx2)
+    return _mm256_loadu2_m128i((const void *)(source + step), (const void *)source);
+#else
+    (void)step;
+    return vec_load(source);
+#endif
+}
+
+/* The odd units of a, then those of b, for units of 1 to 8 bytes. */
+ALWAYS_INLINE vec vec_odds(int unit, vec a, vec b)
+{
+    switch (unit) {
+    case 1: return vec_evens(1, (vec)((vec_u16)a >> 8), (vec)((vec_u16)b >> 8));
+    case 2: return vec_evens(2, (vec)((vec_u32)a >> 16), (vec)((vec_u32)b >> 16));
+    case 4: return vec_evens(4, (vec)((vec_u64)a >> 32), (vec)((vec_u64)b >> 32));
+    default: return vec_evens(8, vec_zip(8, true, a, a), vec_zip(8, true, b, b));
+    }
+}

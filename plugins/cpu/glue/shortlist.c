@@ -1,0 +1,184 @@
+/* Elements become candidates if their keys are within a limit. When there are enough, all but the
+ * k best are dropped and the limit tightens, so most of a long line is only compared with it. */
+#include "plugins/cpu/glue/shortlist.h"
+
+#include <string.h>
+
+enum {
+    CHUNK = 1024,
+    FEW = 64,    /* candidates that are quicker to rank than to thin out */
+    RADIX = 256, /* of the sort */
+};
+
+ALWAYS_INLINE int64_t key_at(int size, const void *keys, int64_t i)
+{
+    return size == 4 ? ((const int32_t *)keys)[i] : ((const int64_t *)keys)[i];
+}
+
+ALWAYS_INLINE void set_key(int size, void *keys, int64_t i, int64_t key)
+{
+    if (size == 4)
+        ((int32_t *)keys)[i] = (int32_t)key;
+    else
+        ((int64_t *)keys)[i] = key;
+}
+
+static int64_t worst_key(const shortlist *s)
+{
+    return s->size == 4 ? INT32_MAX : INT64_MAX;
+}
+
+static int64_t crowd(const shortlist *s)
+{
+    return 2 * s->k + FEW;
+}
+
+void shortlist_init(shortlist *s, int64_t length)
+{
+    const int64_t capacity = td_min(crowd(s) + CHUNK, length), chunk = td_min(length, CHUNK);
+    s->size = size_of(s->input.to);
+    s->keys = scratch_take(s->worker, capacity, s->input.to);
+    s->spare_keys = scratch_take(s->worker, capacity, s->input.to);
+    s->positions = scratch_take(s->worker, capacity, I64);
+    s->spare_positions = scratch_take(s->worker, s->k, I64);
+    s->chunk_values = scratch_take(s->worker, chunk, s->input.to);
+    s->chunk_keys = scratch_take(s->worker, chunk, s->input.to);
+}
+
+/* The k-th lowest key, or any limit that exactly k keys are within. */
+static int64_t limit_for_k(shortlist *s, const void *keys, int64_t count)
+{
+    if (count <= FEW / 2) {
+        s->tools.glue->rank(s->size, s->spare_keys, keys, count);
+        int64_t chosen = 0;
+        for (int64_t i = 0; i < count; i++)
+            chosen += key_at(s->size, s->spare_keys, i) == s->k - 1 ? i : 0;
+        return key_at(s->size, keys, chosen);
+    }
+    int64_t low = -worst_key(s) - 1, high = worst_key(s);
+    while (low < high) {
+        if (count > CHUNK)
+            checkpoint(s->worker);
+        const int64_t middle = low + (int64_t)(((uint64_t)high - (uint64_t)low) / 2);
+        const int64_t within = s->tools.glue->count_at_most(s->size, keys, count, middle);
+        if (within == s->k)
+            return middle;
+        low = within < s->k ? middle + 1 : low;
+        high = within < s->k ? high : middle;
+    }
+    return low;
+}
+
+/* Keeps the k best candidates. Returns a key that no later element wins with. */
+ALWAYS_INLINE int64_t thin_out_keys(shortlist *s, int size)
+{
+    const int64_t limit = limit_for_k(s, s->keys, s->count), count = s->count;
+    int64_t ties = s->k - (limit > -worst_key(s) - 1
+                               ? s->tools.glue->count_at_most(size, s->keys, count, limit - 1)
+                               : 0);
+    void *keys = s->keys;
+    int64_t *positions = s->positions;
+    for (int64_t i = 0, kept = 0; i < count; i++) {
+        const int64_t key = key_at(size, keys, i);
+        set_key(size, keys, kept, key);
+        positions[kept] = positions[i];
+        kept += (key < limit) | ((key == limit) & (ties > 0));
+        ties -= key == limit;
+    }
+    s->count = s->k;
+    return limit;
+}
+
+static int64_t thin_out(shortlist *s)
+{
+    return s->size == 4 ? thin_out_keys(s, 4) : thin_out_keys(s, 8);
+}
+
+/* Dealt into columns, the first keys give a limit cheaply: k of the columns have a key within it.
+ */
+static int64_t first_limit(shortlist *s, int64_t count)
+{
+    const int64_t columns = td_round_up(2 * s->k, MOST_LANES);
+    if (count < 2 * columns)
+        return worst_key(s);
+    s->tools.glue->lowest_in_columns(s->size, s->keys, s->chunk_keys, count / columns, columns);
+    return limit_for_k(s, s->keys, columns);
+}
+
+static void gather_candidates(shortlist *s, const char *line, int64_t length)
+{
+    const glue_kernels *glue = s->tools.glue;
+    int64_t limit = 0;
+    s->count = 0;
+    for (int64_t first = 0; first < length; first += CHUNK) {
+        checkpoint(s->worker);
+        if (s->count >= crowd(s)) {
+            const int64_t losing = thin_out(s);
+            if (losing == -worst_key(s) - 1)
+                return;
+            limit = losing - 1;
+        }
+        const int64_t count = td_min(length - first, CHUNK);
+        const void *values = cast_view(s->tools, &s->input, s->chunk_values,
+                                       line + first * size_of(s->input.from), count);
+        glue->make_keys(s->input.to, s->smallest, s->chunk_keys, values, count);
+        if (first == 0)
+            limit = first_limit(s, count);
+        s->count += glue->keep_at_most(s->size, (char *)s->keys + s->count * s->size,
+                                       s->positions + s->count, s->chunk_keys, first, count, limit);
+    }
+}
+
+/* Sorts exactly k candidates, a byte at a time from the lowest. Returns their positions. */
+ALWAYS_INLINE const int64_t *radix_sort(shortlist *s, int size)
+{
+    const int64_t count = s->k;
+    const uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    void *keys[2] = {s->keys, s->spare_keys};
+    int64_t *positions[2] = {s->positions, s->spare_positions};
+    int64_t next[sizeof(int64_t)][RADIX];
+    memset(next, 0, (size_t)size * sizeof next[0]);
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t key = (uint64_t)key_at(size, s->keys, i) ^ sign;
+        _Pragma("GCC unroll 8") for (int byte = 0; byte < size; byte++)
+            next[byte][key >> 8 * byte & 0xff]++;
+    }
+
+    int from = 0;
+    for (int byte = 0; byte < size; byte++) {
+        checkpoint(s->worker);
+        int64_t *places = next[byte];
+        if (places[((uint64_t)key_at(size, keys[from], 0) ^ sign) >> 8 * byte & 0xff] == count)
+            continue;
+        for (int64_t digit = 0, sum = 0; digit < RADIX; digit++) {
+            sum += places[digit];
+            places[digit] = sum - places[digit];
+        }
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t key = key_at(size, keys[from], i);
+            const int64_t place = places[((uint64_t)key ^ sign) >> 8 * byte & 0xff]++;
+            set_key(size, keys[!from], place, key);
+            positions[!from][place] = positions[from][i];
+        }
+        from = !from;
+    }
+    return positions[from];
+}
+
+void shortlist_select(shortlist *s, int64_t *best, const char *line, int64_t length)
+{
+    const int64_t most_ranked = td_max(12 * s->tools.core->vector_bytes / s->size, FEW);
+    gather_candidates(s, line, length);
+    if (s->count > s->k && s->count > td_min(s->k + FEW, most_ranked))
+        thin_out(s);
+    if (s->count > most_ranked) {
+        memcpy(best, s->size == 4 ? radix_sort(s, 4) : radix_sort(s, 8),
+               (size_t)s->k * sizeof *best);
+        return;
+    }
+    s->tools.glue->rank(s->size, s->spare_keys, s->keys, s->count);
+    for (int64_t i = 0, ignored; i < s->count; i++) {
+        const int64_t place = key_at(s->size, s->spare_keys, i);
+        *(place < s->k ? &best[place] : &ignored) = s->positions[i];
+    }
+}

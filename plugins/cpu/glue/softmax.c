@@ -1,0 +1,177 @@
+/* softmax, a tile at a time: exp(x - peak) / total.
+ *
+ * A long line is cut into segments, each with a peak and a total of its own. From those comes a
+ * factor for each segment, and a second pass scales by it. */
+#include <math.h>
+
+#include "plugins/cpu/glue/plan.h"
+
+enum {
+    TILE_BYTES = 8192,
+    SHORTEST_RUN = 32,
+    /* These two bound the error of a segment's total too. */
+    LONGEST_RUN_BYTES = 16384,
+    LONGEST_ACROSS = 1024,
+};
+
+double plan_softmax(glue_plan *plan, const td_job *job)
+{
+    softmax_plan *p = &plan->softmax;
+    const element output = (element)job->outputs[0].dtype, lane = lane_for(output);
+    const td_lines lines = td_lines_of(&job->inputs[0].shape, &job->op.softmax.axes);
+    const bool across = lines.inner >= MOST_LANES || lines.length < SHORTEST_RUN;
+    const int64_t segments =
+        td_ceil_div(lines.length, across ? LONGEST_ACROSS : LONGEST_RUN_BYTES / size_of(lane));
+    p->tiling = line_tiling_of(lines, across, segments, TILE_BYTES / size_of(lane));
+    p->input = casting_from(&job->inputs[0], lane);
+    p->output = (casting){lane, output};
+
+    const int64_t count = td_shape_elements(&job->inputs[0].shape);
+    const double passes =
+        (is_staged_in_place(&p->tiling) ? 7 : 11) * (segments > 1 && lane != output ? 2 : 1);
+    return cast_seconds(plan->tools, &p->input, count) +
+           pass_seconds(plan->tools, passes, count, lane);
+}
+
+typedef struct softmax_run {
+    const glue_plan *plan;
+    /* For long lines: a row of `pitch` for each plane and segment. Totals become factors. */
+    char *peaks, *totals;
+    int64_t pitch;
+    bool second_pass;
+} softmax_run;
+
+typedef struct buffers {
+    void *input, *work, *output, *peaks, *totals;
+} buffers;
+
+static void exponentiate(toolkit tools, const softmax_plan *p, const line_tile *tile,
+                         const line_set *lines, const buffers *b, const void *input)
+{
+    const int64_t count = lines->count * lines->length;
+    const void *stored =
+        load_tile(tools, &p->tiling, tile, size_of(p->input.from), b->input, input);
+    tools.glue->center_lines(lines, b->work, cast_view(tools, &p->input, b->work, stored, count),
+                             b->peaks);
+    tools.core->apply(ROW_EXP, lines->type, b->work, b->work, NULL, 0, count);
+}
+
+static void invert(element type, void *values, int64_t count)
+{
+    for (int64_t i = 0; type == F32 && i < count; i++)
+        ((float *)values)[i] = 1 / ((float *)values)[i];
+    for (int64_t i = 0; type == F64 && i < count; i++)
+        ((double *)values)[i] = 1 / ((double *)values)[i];
+}
+
+static void softmax_tile(const softmax_run *r, const td_run *run, const line_tile *tile, buffers b)
+{
+    const toolkit tools = r->plan->tools;
+    const softmax_plan *p = &r->plan->softmax;
+    const line_tiling *t = &p->tiling;
+    const line_set lines = {p->input.to, t->across, staged_lines(t, tile), tile->length};
+    const int size = size_of(p->output.to);
+    void *output = run->outputs[0].host, *target = tile_target(t, tile, size, b.output, output);
+
+    /* Between passes the exps wait in the output, unless they would be rounded or moved. */
+    const bool waits = is_staged_in_place(t) && changes_nothing(&p->output);
+    if (t->segments > 1) {
+        const int64_t at = ((tile->plane * t->segments + tile->segment) * r->pitch + tile->column) *
+                           size_of(lines.type);
+        b.totals = r->totals + at;
+        b.peaks = r->second_pass ? b.peaks : r->peaks + at;
+        b.work = waits ? target : b.work;
+    }
+    if (!r->second_pass || !waits)
+        exponentiate(tools, p, tile, &lines, &b, run->inputs[0].host);
+    if (!r->second_pass) {
+        tools.glue->total_lines(&lines, b.totals, b.work);
+        if (t->segments > 1)
+            return;
+        invert(lines.type, b.totals, lines.count);
+    }
+    tools.glue->scale_lines(&lines, changes_nothing(&p->output) ? target : b.work, b.work,
+                            b.totals);
+    if (!changes_nothing(&p->output))
+        cast_row(tools, &p->output, target, b.work, lines.count * lines.length);
+    store_tile(tools, t, tile, size, b.output, output);
+}
+
+static void tiles_task(worker *w, const void *context, int64_t first, int64_t count)
+{
+    const softmax_run *r = context;
+    const softmax_plan *p = &r->plan->softmax;
+    const line_tiling *t = &p->tiling;
+    const int64_t length = longest_segment(t);
+    const buffers b = {
+        .input = take_staging(w, t, length, p->input.from),
+        .work = scratch_take(w, most_lines(t) * length, p->input.to),
+        .output = take_staging(w, t, length, p->output.to),
+        .peaks = scratch_take(w, most_lines(t), p->input.to),
+        .totals = scratch_take(w, most_lines(t), p->input.to),
+    };
+    for (int64_t number = first; number < first + count; number++) {
+        checkpoint(w);
+        const line_tile tile = line_tile_at(t, number);
+        softmax_tile(r, w->session->run, &tile, b);
+    }
+}
+
+static double load_real(element type, const char *values, int64_t i)
+{
+    return type == F32 ? ((const float *)(const void *)values)[i]
+                       : ((const double *)(const void *)values)[i];
+}
+
+static void store_real(element type, char *values, int64_t i, double value)
+{
+    if (type == F32)
+        ((float *)(void *)values)[i] = (float)value;
+    else
+        ((double *)(void *)values)[i] = value;
+}
+
+static void factors_task(worker *w, const void *context, int64_t first, int64_t count)
+{
+    const softmax_run *r = context;
+    const line_tiling *t = &r->plan->softmax.tiling;
+    const element type = r->plan->softmax.input.to;
+    for (int64_t line = first; line < first + count; line++) {
+        checkpoint(w);
+        const int64_t start =
+            line / t->lines.inner * t->segments * r->pitch + line % t->lines.inner;
+        const int64_t end = start + t->segments * r->pitch;
+        double peak = -INFINITY;
+        for (int64_t i = start; i < end; i += r->pitch)
+            peak = fmax(peak, load_real(type, r->peaks, i));
+        long double total = 0;
+        for (int64_t i = start; i < end; i += r->pitch) {
+            const double weight = exp(load_real(type, r->peaks, i) - peak);
+            total += weight * load_real(type, r->totals, i);
+            store_real(type, r->totals, i, weight);
+        }
+        for (int64_t i = start; i < end; i += r->pitch)
+            store_real(type, r->totals, i, load_real(type, r->totals, i) / (double)total);
+    }
+}
+
+void run_softmax(session *s, const glue_plan *plan)
+{
+    const line_tiling *t = &plan->softmax.tiling;
+    softmax_run r = {plan, .pitch = td_round_up(t->lines.inner, t->width)};
+    if (t->segments == 1) {
+        run_tasks(s, line_tile_count(t), plan->seconds, tiles_task, &r);
+        return;
+    }
+    const int64_t count = t->lines.outer * t->segments * r.pitch,
+                  bytes = count * size_of(plan->softmax.input.to);
+    TD_CLEANUP(shared_memory_destroy) shared_memory memory = shared_memory_create(s, 2 * bytes);
+    if (!memory.bytes)
+        return;
+    r.peaks = memory.bytes;
+    r.totals = memory.bytes + bytes;
+    run_tasks(s, line_tile_count(t), plan->seconds * 0.7, tiles_task, &r);
+    run_tasks(s, t->lines.outer * t->lines.inner, 10e-9 * (double)count, factors_task, &r);
+    r.second_pass = true;
+    run_tasks(s, line_tile_count(t), plan->seconds * 0.3, tiles_task, &r);
+}
