@@ -194,6 +194,17 @@ class Daemon:
         assert files == ["log"]
 
 
+def failed_start(*arguments, status=1):
+    """Runs a tensord that must refuse to start, and gives its log."""
+    command = [TENSORD, "--listen", "unix:socket", *arguments]
+    done = subprocess.run(
+        command, env=environment(), capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
+    assert done.returncode == status, done.stderr
+    assert not SANITIZER_REPORT.search(done.stderr), done.stderr
+    return done.stderr
+
+
 def plugin_folder(folder):
     """Makes a plugin-dir that holds the cpu plugin."""
     folder.mkdir()

@@ -1,0 +1,293 @@
+"""tensorctl's ops, options and exit statuses."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import PATIENCE, ROOT, TENSORCTL, request, tensor, tensorctl, to_array, wait_until
+
+
+@pytest.fixture
+def x(rng):
+    array = rng.normal(size=(2, 3, 7, 8)).astype(np.float32)
+    array[0, 0, 0, 0] = np.nan
+    array[1, 1, 1] = 9
+    np.save("x.npy", array)
+    return array
+
+
+def pool(mode, **options):
+    return {"pool": {"mode": mode} | options}
+
+
+K33 = {"kernel": [3, 3]}
+
+# Each command line, and the step that it means. Each option changes the result.
+MEANINGS = {
+    "pool max --kernel 3": pool("MAX", kernel=[3]),
+    "pool MAX --kernel 3x2 --skip-nan": pool("MAX", kernel=[3, 2], skip_nan=True),
+    "pool avg --kernel 2,2,2 --stride 1": pool("AVG", kernel=[2, 2, 2], stride=[1]),
+    "pool max --kernel 3,3 --stride 1,2 --dilation 2,1": pool(
+        "MAX", **K33, stride=[1, 2], dilation=[2, 1]
+    ),
+    "pool avg --kernel 3,3 --pad 1": pool("AVG", **K33, pad_begin=[1], pad_end=[1]),
+    "pool avg --kernel 3,3 --pad 1,2 --count-pad": pool(
+        "AVG", **K33, pad_begin=[1, 2], pad_end=[1, 2], count_pad=True
+    ),
+    "pool l2 --kernel 3,3 --pad 0,1,2,0": pool("L2", **K33, pad_begin=[0, 1], pad_end=[2, 0]),
+    "pool avg --kernel 3,3 --pad same": pool("AVG", **K33, padding="SAME"),
+    "pool avg --kernel 3,3 --pad same-lower": pool("AVG", **K33, padding="SAME_LOWER"),
+    "pool max --kernel 3,3 --ceil": pool("MAX", **K33, rounding="CEIL"),
+    "pool max --kernel 1 --stride 4 --ceil=keep": pool(
+        "MAX", kernel=[1], stride=[4], rounding="CEIL_KEEP"
+    ),
+    "pool lp --kernel 3,3 --p 3": pool("LP", **K33, p=3),
+    "pool avg --kernel 3,3 --layout NHWC": pool("AVG", **K33, layout="NHWC"),
+    "pool avg --global": pool("AVG", is_global=True),
+    "pool avg --global=3": pool("AVG", is_global=True, global_axes=3),
+    "pool avg --adaptive 2,5 --backend cpu": pool("AVG", adaptive=[2, 5]),
+    "reduce mean --skip-nan": {"reduce": {"mode": "MEAN", "skip_nan": True}},
+    "reduce std --axes 1,-1 --keep-dims": {
+        "reduce": {"mode": "STD", "axes": [1, 3], "keep_dims": True}
+    },
+    "reduce argmax --axes -1 --last": {"reduce": {"mode": "ARGMAX", "axes": [3], "last": True}},
+    "reduce sum --axes 2 --out-dtype float64": {
+        "reduce": {"mode": "SUM", "axes": [2], "out_dtype": "FLOAT64"}
+    },
+    "contract max --axes 2 --skip-nan": {
+        "contract": {"mode": "MAX", "axes": [2], "skip_nan": True}
+    },
+    "contract any --axes 0,3 --out-dtype int8": {
+        "contract": {"mode": "ANY", "axes": [0, 3], "out_dtype": "INT8"}
+    },
+}
+
+
+def assert_saved(path, expected):
+    saved = np.load(path)
+    assert (saved.dtype, saved.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_array_equal(saved, expected)
+
+
+@pytest.mark.parametrize("line", MEANINGS)
+def test_options_mean_what_the_message_does(daemon, x, line):
+    assert daemon.ctl(*line.split(), "x.npy", "-o", "y.npy").stdout == ""
+    assert_saved("y.npy", daemon.compute(x, **MEANINGS[line]))
+
+
+def test_indices(daemon, x):
+    daemon.ctl("pool", "max", "x.npy", "--kernel=2,2", "-o", "y.npy", "--indices", "i.npy")
+    assert_saved("y.npy", x.flat[np.load("i.npy")])
+
+
+def test_mask(daemon):
+    np.save("x.npy", np.int32([[1, 2, 4], [8, 16, 32]]))
+    np.save("mask.npy", [True, False, True])
+    printed = daemon.ctl("reduce", "sum", "x.npy", "--axes", 1, "--mask", "mask.npy").stdout
+    assert printed == "int64 (2,)\n[ 5 40]\n"
+
+
+def test_quantization(daemon, rng):
+    codes = rng.integers(0, 256, (4, 6), np.uint8)
+    np.save("q.npy", codes)
+    line = "pool avg q.npy --kernel 2,2 --quant 0.5,128 --out-quant 0.25,3"
+    (output,) = daemon.ctl_json(*line.split())["outputs"]
+    message = request(
+        tensor(codes, quant={"scale": 0.5, "zero_point": 128}),
+        **pool("AVG", kernel=[2, 2], out_quant={"scale": 0.25, "zero_point": 3}),
+    )
+    assert output["quant"] == {"scale": 0.25, "zero_point": 3}
+    assert output["data"] == to_array(daemon.execute(message).outputs[0]).tolist()
+
+
+def test_bfloat16_travels_as_uint16(daemon):
+    np.save("b.npy", np.uint16([0x3FC0, 0x4020]))
+    assert tensorctl("show", "b.npy", "--dtype", "bfloat16").stdout == "bfloat16 (2,)\n[1.5 2.5]\n"
+    daemon.ctl("reduce", "sum", "b.npy", "--dtype", "bfloat16", "-o", "y.npy")
+    assert_saved("y.npy", np.uint16(0x4080))
+    assert "holds uint16" in tensorctl("show", "b.npy", "--dtype", "int8", status=1).stderr
+
+
+def test_json_results(daemon):
+    np.save("x.npy", np.float32([[0.1, np.nan], [np.inf, -2]]))
+    result = daemon.ctl_json("pool", "max", "x.npy", "--kernel", 1)
+    assert result["outputs"] == [
+        {"dtype": "float32", "shape": [2, 2], "data": [[0.1, "nan"], ["inf", -2]]}
+    ]
+    (step,) = result["steps"]
+    assert step["backend"] == "cpu"
+    assert step["compute_us"] > 0
+    saved = daemon.ctl_json("reduce", "max", "x.npy", "-o", "y.npy")
+    assert saved["outputs"] == [{"dtype": "float32", "shape": []}]
+
+
+def test_show_needs_no_daemon_and_is_exact():
+    np.save("x.npy", np.uint64([[2**64 - 1], [0]]))
+    assert json.loads(tensorctl("show", "x.npy", "--json").stdout)["data"] == [[2**64 - 1], [0]]
+    np.save("long.npy", np.arange(5000))
+    assert tensorctl("show", "long.npy").stdout.split() == (
+        ["int64", "(5000,)", "[", "0", "1", "2", "...", "4997", "4998", "4999]"]
+    )
+
+
+@pytest.mark.usefixtures("x")
+def test_validate(start_gated):
+    daemon = start_gated()
+    line = ["validate", "pool", "max", "x.npy", "--kernel", "2,2"]
+    printed = daemon.ctl(*line).stdout
+    assert "float32 (2, 3, 3, 4)" in printed
+    assert "gate (door) declines: the gate takes only" in printed
+    result = daemon.ctl_json(*line)
+    assert result["outputs"] == [{"dtype": "float32", "shape": [2, 3, 3, 4]}]
+    assert [(v["backend"], v["accepted"]) for v in result["verdicts"]] == [
+        ("cpu", True),
+        ("gate", False),
+    ]
+    assert "no backend accepts" in daemon.ctl(*line, "--backend", "gate", status=1).stderr
+
+
+def test_backends(start_gated):
+    daemon = start_gated(GATE_FAULT="open")
+    assert re.search(
+        r"^gate.so +unavailable +the gate is stuck$", daemon.ctl("backends").stdout, re.M
+    )
+    cpu, gate = daemon.ctl_json("backends")["backends"]
+    assert (cpu["name"], cpu["available"]) == ("cpu", True)
+    assert (gate["available"], gate["problem"]) == (False, "the gate is stuck")
+
+
+def test_ways_to_name_the_server(daemon):
+    expected = daemon.ctl("backends").stdout
+    assert tensorctl("backends", "--server", daemon.tcp_address).stdout == expected
+    assert tensorctl("backends", env={"TENSORD_SERVER": daemon.address}).stdout == expected
+
+
+def test_an_unreachable_daemon_is_status_3():
+    complaint = tensorctl("--server", "unix:absent", "backends", status=3).stderr
+    assert "unix:absent" in complaint
+    assert "--standalone" in complaint
+
+
+@pytest.mark.usefixtures("x")
+def test_a_refusal_is_status_1(daemon):
+    done = daemon.ctl("pool", "max", "x.npy", "--kernel", "2,2", "--stride", "1,0", status=1)
+    assert done.stderr == "tensorctl: pool.stride[1] is 0; it must be at least 1\n"
+    assert done.stdout == ""
+
+
+@pytest.mark.usefixtures("x")
+def test_timeout(start_gated):
+    line = ["reduce", "sum", "x.npy", "--backend", "gate", "--timeout", "0.05"]
+    assert "deadline" in start_gated().ctl(*line, status=1).stderr.lower()
+
+
+WRONG_USAGE = {
+    "": "a command is needed",
+    "dance": 'no command "dance"',
+    "pool max": "pool takes",
+    "pool max x y --global": '"y" is one argument too many',
+    "pool median x --global": "max, avg, l2 or lp",
+    "pool max x": "exactly one of --kernel, --global and --adaptive",
+    "pool max x --global --kernel 2": "exactly one of",
+    "pool max x --kernel": "needs a value",
+    "pool max x --kernel 2.5": '--kernel is "2.5"',
+    "pool max x --kernel 1,2,3,4": "one to three",
+    "pool max x --kernel 2,2 --pad 1,1,1": "it must have 1, 2 or 4",
+    "pool max x --global=4": "1, 2 or 3",
+    "pool max x --kernel 2 --ceil=yes": "keep",
+    "pool max x --global --layout chw": "nchw or nhwc",
+    "pool max x --global --quant 0,1": "a scale above 0",
+    "pool max x --global --count-pad=1": "takes no value",
+    "pool max x --global --axes 1": "pool does not take --axes",
+    "pool max x --global -o y --indices y": "the same",
+    "reduce median x": "logsumexp",
+    "reduce sum x --out-dtype float8": "bfloat16",
+    "reduce sum - --mask -": "only one",
+    "reduce sum x -o - --json": "standard output",
+    "reduce sum x --seconds 1": "does not take --seconds",
+    "contract mean x --axes 1": "sum, product, all, any or max",
+    "contract sum x": "needs --axes",
+    "validate": "must be followed by",
+    "bench backends": "must be followed by",
+    "bench --concurrency 0 reduce sum x": "1 to 1024",
+    "backends --colour": 'no option "--colour"',
+    "backends -z": 'no option "-z"',
+    "backends --timeout nan": "a number above 0",
+    "backends --standalone --server unix:x": "exclude each other",
+}
+
+
+@pytest.mark.parametrize("line", WRONG_USAGE)
+def test_wrong_usage_is_status_2(line):
+    done = tensorctl(*line.split(), status=2)
+    assert WRONG_USAGE[line] in done.stderr
+    assert done.stdout == ""
+
+
+def test_every_command_has_help_with_an_example_that_parses():
+    commands = re.findall(r"^  ([a-z]+) ", tensorctl("--help").stdout, re.M)
+    assert {"pool", "reduce", "contract", "validate", "bench", "show", "backends"} <= set(commands)
+    for command in commands:
+        page = tensorctl(command, "-h").stdout
+        example = shlex.split(re.search(r"^  tensorctl (.*)", page, re.M)[1])
+        assert example[0] == command
+        done = subprocess.run(
+            [TENSORCTL, *example, "--server=unix:absent"], capture_output=True, check=False
+        )
+        assert done.returncode in {1, 3}, done.stderr
+
+
+@pytest.fixture
+def private_tmp():
+    Path("tmp").mkdir()
+    return {"TMPDIR": "tmp"}
+
+
+def test_standalone_leaves_nothing_behind(x, private_tmp):
+    tensorctl("--standalone", "reduce", "max", "x.npy", "--axes=0", "-o", "y.npy", env=private_tmp)
+    assert_saved("y.npy", x.max(0))
+    tensorctl("--standalone", "reduce", "max", "x.npy", "--axes=9", env=private_tmp, status=1)
+    assert os.listdir("tmp") == []
+
+
+@pytest.mark.usefixtures("x")
+def test_the_standalone_daemon_dies_with_tensorctl(private_tmp):
+    line = f"--standalone bench --seconds {PATIENCE} reduce sum x.npy".split()
+    with subprocess.Popen([TENSORCTL, *line], env=private_tmp, stderr=subprocess.PIPE) as process:
+        wait_until(lambda: os.listdir("tmp"))
+        process.send_signal(signal.SIGKILL)
+        process.communicate(timeout=PATIENCE)  # the daemon shares the pipe
+    assert os.listdir("tmp") == []
+
+
+def bench_cases():
+    lines = (ROOT / "tests/bench/cases.jsonl").read_text().splitlines()
+    return [pytest.param(case, id=case["name"]) for case in map(json.loads, lines)]
+
+
+@pytest.mark.parametrize("case", bench_cases())
+def test_bench(daemon, case):
+    np.save("x.npy", np.ones(case["shape"], case["dtype"]))
+    flags = [
+        f"--{key}={','.join(map(str, np.ravel(case[key])))}"
+        for key in ("layout", "kernel", "stride", "pad", "axes")
+        if key in case
+    ]
+    result = daemon.ctl_json("bench", "--seconds=0.01", case["op"], case["mode"], "x.npy", *flags)
+    assert result["backend"] == "cpu"
+    assert 0 < result["compute_us"] <= result["p50_us"] <= result["p99_us"]
+    assert result["requests_per_s"] > 0
+
+
+@pytest.mark.usefixtures("x")
+def test_bench_with_several_callers(daemon):
+    line = ["bench", "--seconds", "0.01", "--concurrency", "3", "reduce", "sum", "x.npy"]
+    assert daemon.ctl_json(*line)["requests"] >= 3
+    assert "requests/s" in daemon.ctl(*line).stdout
+    assert "reduce.axes[0]" in daemon.ctl(*line, "--axes", 7, status=1).stderr
