@@ -1,1 +1,5 @@
 subdir('backends')
+if get_option('tests').allowed()
+  subdir('e2e')
+  subdir('unit')
+endif

@@ -34,7 +34,9 @@ def assert_copies(daemon, content, expected):
     np.testing.assert_array_equal(copy, expected)
 
 
-@pytest.mark.parametrize("code", ["b1", *(f"{k}{n}" for k in "iu" for n in "1248"), "f2", "f4", "f8"])
+@pytest.mark.parametrize(
+    "code", ["b1", *(f"{k}{n}" for k in "iu" for n in "1248"), "f2", "f4", "f8"]
+)
 def test_every_type_in_either_byte_order_and_axis_order(daemon, rng, code):
     values = rng.integers(0, 100, (2, 3, 4)) * rng.integers(0, 2, (2, 3, 4))
     for order in "<C", ">C", "<F", ">F":

@@ -1,0 +1,5 @@
+cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
+
+foreach name : ['abi', 'op', 'tensor', 'text']
+  test(name, executable('test-' + name, name + '.c', dependencies: [core, cmocka]), suite: 'unit')
+endforeach

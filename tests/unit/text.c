@@ -1,0 +1,136 @@
+/* Numbers, tensors and errors to and from text. */
+#include <math.h>
+
+#include "core/error.h"
+#include "core/half.h"
+#include "core/parse.h"
+#include "tests/unit/unit.h"
+
+static void assert_prints(td_spec spec, void *data, int64_t limit, const char *expected)
+{
+    char text[1024] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    assert_ok(td_tensor_print(&(td_tensor){spec, data}, limit, stream, &error));
+    fclose(stream);
+    assert_string_equal(text, expected);
+}
+
+TEST(tensors_print_in_aligned_brackets)
+{
+    int8_t small[] = {1, 2, 3, -4, 5, 6, 7, 8};
+    assert_prints(SPEC(INT8, 2, 2, 2), small, 8,
+                  "int8 (2, 2, 2)\n[[[ 1  2]\n  [ 3 -4]]\n\n [[ 5  6]\n  [ 7  8]]]\n");
+    assert_prints(SPEC(INT8, 8), small, 7, "int8 (8,)\n[1 2 3 ... 6 7 8]\n");
+    assert_prints(SPEC(INT8, 3, 0), NULL, 8, "int8 (3, 0)\n[]\n");
+    assert_prints((td_spec){TD_INT8, {0.1F, -3}}, small, 8, "int8 () scale 0.1 zero point -3\n1\n");
+    assert_prints(SPEC(FLOAT32, 4), (float[]){1000, 0.1F, -INFINITY, NAN}, 8,
+                  "float32 (4,)\n[1000  0.1 -inf  nan]\n");
+    assert_prints(SPEC(INT64, 1), &(int64_t){INT64_MIN + 1}, 8,
+                  "int64 (1,)\n[-9223372036854775807]\n");
+}
+
+TEST(the_longest_shape_fits_its_string)
+{
+    td_shape shape = {TD_MAX_RANK};
+    for (int axis = 0; axis < TD_MAX_RANK; axis++)
+        shape.dims[axis] = INT64_MIN;
+    assert_int_equal(strlen(td_shape_text(&shape).text),
+                     TD_MAX_RANK * sizeof "-9223372036854775808,");
+}
+
+static double read_back(td_dtype dtype, void *element)
+{
+    return strtod(td_tensor_element_text(&(td_tensor){{dtype}, element}, 0).text, NULL);
+}
+
+TEST(every_printed_float_reads_back_the_same)
+{
+    uint64_t seed = 1;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        union {
+            uint64_t bits;
+            double f64;
+            float f32;
+            uint16_t half;
+        } x = {random_bits(&seed)};
+        assert_true(isnan(x.f64) || read_back(TD_FLOAT64, &x) == x.f64);
+        assert_true(isnan(x.f32) || (float)read_back(TD_FLOAT32, &x) == x.f32);
+        assert_true(isnan(td_from_float16(x.half)) ||
+                    td_to_float16((float)read_back(TD_FLOAT16, &x)) == x.half);
+        assert_true(isnan(td_from_bfloat16(x.half)) ||
+                    td_to_bfloat16((float)read_back(TD_BFLOAT16, &x)) == x.half);
+    }
+}
+
+TEST(numbers_are_read_whole_or_not_at_all)
+{
+    int64_t integer;
+    double real;
+    assert_true(td_parse_integer(" -010 ", &integer));
+    assert_int_equal(integer, -10);
+    assert_true(td_parse_real("2.5e-1", &real) && real == 0.25);
+    const char *const bad[] = {"", " ", "1,5", "1 2", "3x", "nan", "inf", "1e999"};
+    for (size_t i = 0; i < TD_COUNT(bad); i++) {
+        assert_false(td_parse_integer(bad[i], &integer));
+        assert_false(td_parse_real(bad[i], &real));
+        assert_false(td_parse_size(bad[i], &integer));
+    }
+    assert_false(td_parse_integer("9223372036854775808", &integer));
+}
+
+TEST(sizes_have_binary_units)
+{
+    const struct {
+        const char *text;
+        int64_t bytes;
+    } cases[] = {{"0", 0}, {"7b", 7}, {"4k", 4096}, {"1.5MiB", 3 << 19}, {"1 gb", 1 << 30}};
+    int64_t bytes;
+    for (size_t i = 0; i < TD_COUNT(cases); i++) {
+        assert_true(td_parse_size(cases[i].text, &bytes));
+        assert_int_equal(bytes, cases[i].bytes);
+    }
+    assert_false(td_parse_size("-1K", &bytes));
+    assert_false(td_parse_size("K", &bytes));
+    assert_false(td_parse_size("9000000T", &bytes));
+}
+
+TEST(quoted_text_is_printable_and_closed)
+{
+    assert_string_equal(td_quote("a\"\\\n\x1b").text, "\"a\\\"\\\\\\x0a\\x1b\"");
+    uint64_t seed = 2;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        char text[200] = "";
+        for (int64_t i = random_between(&seed, 0, sizeof text - 1); i-- > 0;)
+            text[i] = (char)random_between(&seed, 1, 255);
+        const td_quoted quoted = td_quote(text);
+        const size_t length = strnlen(quoted.text, sizeof quoted.text);
+        assert_in_range(length, 2, sizeof quoted.text - 1);
+        assert_int_equal(quoted.text[length - 1], '"');
+        for (size_t i = 0; i < length; i++)
+            assert_in_range(quoted.text[i], ' ', '~');
+    }
+}
+
+TEST(context_goes_before_a_message)
+{
+    td_error_set(&error, TD_NOT_FOUND, "%s", "100%s lost");
+    td_error_prefix(&error, "steps[%d]", 2);
+    assert_string_equal(error.message, "steps[2]: 100%s lost");
+    assert_string_equal(td_code_name(error.code), "NOT_FOUND");
+    td_error_prefix(&error, "%600s", "");
+    assert_int_equal(strlen(error.message), sizeof error.message - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tensors_print_in_aligned_brackets),
+        cmocka_unit_test(the_longest_shape_fits_its_string),
+        cmocka_unit_test(every_printed_float_reads_back_the_same),
+        cmocka_unit_test(numbers_are_read_whole_or_not_at_all),
+        cmocka_unit_test(sizes_have_binary_units),
+        cmocka_unit_test(quoted_text_is_printable_and_closed),
+        cmocka_unit_test(context_goes_before_a_message),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
