@@ -164,6 +164,14 @@ int64_t tile_count(const tiling *t)
     return count;
 }
 
+int64_t tile_size(const tiling *t)
+{
+    int64_t size = 1;
+    for (int d = 0; d < t->whole.rank; d++)
+        size *= t->step[d];
+    return size;
+}
+
 void locate_tile(const tiling *t, int64_t tile, int64_t *origin, box *b)
 {
     b->rank = t->whole.rank;
@@ -177,4 +185,24 @@ void locate_tile(const tiling *t, int64_t tile, int64_t *origin, box *b)
         }
         b->extent[d] = td_min(step, extent - origin[d]);
     }
+}
+
+void next_tile(const tiling *t, int64_t *origin, box *b)
+{
+    for (int d = b->rank - 1; d >= 0; d--) {
+        origin[d] += t->step[d];
+        if (origin[d] >= t->whole.extent[d])
+            origin[d] = 0;
+        b->extent[d] = td_min(t->step[d], t->whole.extent[d] - origin[d]);
+        if (origin[d] > 0)
+            return;
+    }
+}
+
+int64_t short_axes(const tiling *t, const box *b)
+{
+    int64_t axes = 0;
+    for (int d = 0; d < b->rank; d++)
+        axes = 2 * axes + (b->extent[d] < td_min(t->step[d], t->whole.extent[d]));
+    return axes;
 }

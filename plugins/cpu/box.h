@@ -40,6 +40,13 @@ typedef struct tiling {
 int64_t even_step(int64_t extent, int64_t most);
 
 int64_t tile_count(const tiling *t);
+int64_t tile_size(const tiling *t); /* at most */
 
 /* Tiles are numbered in row-major order. */
 void locate_tile(const tiling *t, int64_t tile, int64_t *origin, box *b);
+
+/* Moves from one tile to the next, without dividing. */
+void next_tile(const tiling *t, int64_t *origin, box *b);
+
+/* A bit for each axis along which the tile is shorter than the first. */
+int64_t short_axes(const tiling *t, const box *b);

@@ -44,9 +44,9 @@ static bool raises(const kernels *k, mapping map, combiner op, float first, floa
                    float *result)
 {
     float rows[2][MAX_VECTOR / sizeof(float)] = {{first}, {second}};
-    const cells job = {(char *)rows, (char *)rows, 2, sizeof rows[0], {{1}, {1}, {1}}};
+    const fold_job job = {2, sizeof rows[0], MAX_VECTOR / sizeof(float), {1}, {1}};
     feclearexcept(flag);
-    k->find_fold(F32, map, F32, op)->cells(&job);
+    k->find_fold(F32, map, F32, op)->rows(&job, (char *)rows, (char *)rows);
     *result = rows[0][0];
     return fetestexcept(flag);
 }

@@ -8,19 +8,6 @@
 
 enum { MAX_VECTOR = 64 }; /* bytes */
 
-/* Masks of bytes, as windows on one table. */
-extern const uint8_t byte_masks[3 * MAX_VECTOR];
-
-static inline const uint8_t *first_bytes(int count)
-{
-    return byte_masks + 2 * MAX_VECTOR - count;
-}
-
-static inline const uint8_t *last_bytes(int count, int vector_bytes)
-{
-    return byte_masks + MAX_VECTOR - vector_bytes + count;
-}
-
 /* How two lanes become one. */
 typedef enum combiner {
     SUM,
@@ -47,27 +34,30 @@ typedef struct loop {
     ptrdiff_t source, target;
 } loop;
 
-/* A cell is one vector of lanes in the target, and the fold of `taps` vectors in the source. */
-typedef struct cells {
-    const char *source;
-    char *target;
-    int64_t taps;
+/* What a fold's kernel does, apart from where. Every kernel makes rows of `width` lanes, each the
+ * fold of `taps` elements of the source, and writes nothing else. */
+typedef struct fold_job {
+    int64_t taps; /* with none, the lanes get the identity */
     ptrdiff_t tap_step;
-    loop loops[3];       /* over cells, innermost first */
-    bool accumulate;     /* fold the target's old value in as well */
-    const uint8_t *keep; /* if set, a vector's bytes: where 0, the target keeps its value */
-    int bias;            /* subtracted from 8-bit elements that are widened */
-} cells;
+    int64_t width;
+    loop inner, outer; /* over rows */
+    bool accumulate;   /* fold the target's old value in as well; `rows` and `pixels` only */
+    int bias;          /* subtracted from 8-bit elements that are widened */
 
-/* `count` runs of `length` adjacent elements become adjacent lanes. Writes whole vectors, and
- * reads a whole vector from a run that is shorter than one. */
-typedef struct runs {
-    const char *source;
-    char *target;
-    int64_t count, length;
-    ptrdiff_t step;
-    int bias;
-} runs;
+    union {
+        struct {
+            const uint8_t *bytes; /* which bytes of the folded vectors make up the result */
+            int count;            /* the rows in it */
+        } picked;
+        struct {
+            const td_window *windows;
+            int64_t count;
+            ptrdiff_t step; /* from one window's target to the next */
+        } stacked;
+    };
+} fold_job;
+
+typedef void fold_kernel(const fold_job *job, const char *source, char *target);
 
 /* A sum of floats in one run stays accurate up to this many vectors. */
 enum { LONGEST_RUN = 1024 };
@@ -77,18 +67,22 @@ typedef struct fold {
     mapping map;
     combiner op;
 
-    void (*cells)(const cells *job);
+    /* For rows of a vector or more. They read only what they fold. */
+    fold_kernel *rows;
 
-    /* Each cell folds two adjacent vectors and keeps their even lanes: a stride of 2. Takes
-     * neither `accumulate` nor `keep`. */
-    void (*even_cells)(const cells *job);
+    /* Each row is made once per window, at a cost that does not depend on the windows' lengths.
+     * Neither end of the windows may move backwards, and none may start after the first ends. */
+    fold_kernel *stacks;
 
-    /* Cell i of each stack, `step` bytes apart in the target, folds the taps of windows[i] at a
-     * cost that does not depend on their number. Neither end of the windows may move backwards, and
-     * none may start after the first one ends. Ignores `taps`, `accumulate` and `keep`. */
-    void (*stacks)(const cells *job, const td_window *windows, int64_t count, ptrdiff_t step);
+    /* For shorter rows: pixels, in effect. They read up to two vectors past what they fold. */
+    fold_kernel *pixels;
 
-    void (*runs)(const runs *job);
+    /* Pixels that are close together in the source and adjacent in the target. Folds one or two
+     * vectors at every position, and picks several pixels out of them. */
+    fold_kernel *picks;
+
+    /* Pixels of one lane that are adjacent in the target, with adjacent taps. */
+    fold_kernel *runs;
 } fold;
 
 /* Element-wise steps in F32, F64 or FEXT, with a second operand b. */
@@ -126,6 +120,7 @@ typedef struct keying {
 /* Functions on rows touch exactly `count` elements. */
 typedef struct kernels {
     int vector_bytes;
+    int pick_cost[2]; /* in loads, roughly: of lanes under four bytes, and of wider ones */
 
     /* NULL if that combination is not built. */
     const fold *(*find_fold)(element source, mapping map, element lane, combiner op);
@@ -158,10 +153,6 @@ typedef struct kernels {
 
     /* The positions in keys; -1 for the lowest integer, which no value makes. */
     void (*read_keys)(const keying *how, int64_t *positions, const void *keys, int64_t count);
-
-    /* `count` times, packs the first `kept` bytes of a period. Two or more periods must start
-     * and be kept within 16 bytes; it reads and writes up to 16 bytes past the end. */
-    void (*pick)(char *target, const char *source, int64_t count, int period, int kept);
 } kernels;
 
 extern const kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;

@@ -36,8 +36,8 @@ foreach name, flags : instruction_sets
 endforeach
 
 cpu_plugin = shared_module('cpu',
-  'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'plugin.c', 'pool.c', 'pool_plan.c',
-  'recipe.c', 'reduce.c', 'sweep.c', 'worker.c', glue_sources,
+  'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'pixels.c', 'plugin.c', 'pool.c',
+  'pool_plan.c', 'recipe.c', 'reduce.c', 'sweep.c', 'tape.c', 'worker.c', glue_sources,
   c_args: ['-fno-math-errno', '-ftree-vectorize'],
   name_prefix: '',
   link_whole: kernels,

@@ -6,6 +6,9 @@
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/evaluate.h"
 #include "plugins/cpu/lift.h"
+#include "plugins/cpu/tape.h"
+
+enum { TABLES_KEPT = 4 };
 
 typedef struct pooling {
     const pool_plan *plan;
@@ -13,12 +16,14 @@ typedef struct pooling {
     char *output;
 } pooling;
 
-/* What a table of divisors depends on. Most tiles agree, and so can share one. */
-typedef struct table_key {
-    const method *method;
-    int64_t extent[POOL_RANK];
-    int64_t origin[POOL_RANK]; /* -1 where every window is whole */
-} table_key;
+/* A worker's tables of divisors. It keeps a few, since the tiles of a plane take turns. */
+typedef struct tables {
+    int oldest;
+    struct table {
+        int64_t shape;
+        void *entries; /* NULL until first used */
+    } kept[TABLES_KEPT];
+} tables;
 
 typedef struct pool_tile {
     tile tile;
@@ -27,14 +32,26 @@ typedef struct pool_tile {
     box box;
     view output;
 
-    void *table; /* room for the largest tile in the widest type */
-    table_key table_key;
+    int64_t shape; /* equal for tiles whose windows are alike */
 } pool_tile;
 
 static bool all_whole(const pool_tile *t, int d)
 {
     const pool_axis *axis = &t->pooling->plan->axes[d];
     return t->origin[d] >= axis->whole_from && t->origin[d] + t->box.extent[d] <= axis->whole_to;
+}
+
+/* A number with a digit per axis: where the tile starts, unless it is full and its windows are
+ * all whole. */
+static int64_t shape_of(const pool_tile *t)
+{
+    const tiling *tiles = &t->pooling->plan->tiles;
+    int64_t shape = 0;
+    for (int d = 0; d < POOL_RANK; d++) {
+        const bool ordinary = t->box.extent[d] == tiles->step[d] && all_whole(t, d);
+        shape = shape * (tiles->whole.extent[d] + 1) + (ordinary ? 0 : t->origin[d] + 1);
+    }
+    return shape;
 }
 
 /* The positions that a tile's windows cover along an axis, padding included. */
@@ -94,8 +111,6 @@ static void sweep_alike(worker *w, sweep s, int d, int64_t first, int64_t count,
                         const td_pool_axis *a)
 {
     const fold *f = s.folder->first;
-    if (count < s.box.extent[d] && s.room == ROOM_AFTER)
-        s.room = ROOM_BETWEEN;
     s.box.extent[d] = count;
     s.target.data += first * s.target.stride[d] * size_of(f->lane);
     if (s.taps > 0)
@@ -108,25 +123,25 @@ static void sweep_alike(worker *w, sweep s, int d, int64_t first, int64_t count,
 static void sweep_stacked(worker *w, sweep *s, const pool_tile *t, int d, int64_t input_origin)
 {
     const td_pool_axis *a = &t->pooling->plan->axes[d].windows;
-    td_window *windows = scratch_take(w, s->box.extent[d] * (int64_t)sizeof *windows, U8);
+    td_window *windows = tape_constant(w, s->box.extent[d] * (int64_t)sizeof *windows);
     for (int64_t i = 0; i < s->box.extent[d]; i++) {
         windows[i] = td_pool_window(a, t->origin[d] + i);
         windows[i].first -= input_origin;
     }
+    s->taps = a->kernel;
     s->tap_stride = s->source.stride[d];
     sweep_windows(w, s, d, windows);
 }
 
 /* Pools one axis of a stage into `target`. In a `padded` stage every window is whole. */
-static void pool_along(const pool_tile *t, stage *in, int d, bool padded, const view *target,
-                       room target_room)
+static void pool_along(const pool_tile *t, stage *in, int d, bool padded, const view *target)
 {
     worker *w = t->tile.worker;
     const pool_axis *axis = &t->pooling->plan->axes[d];
     const td_pool_axis *a = &axis->windows;
     const int64_t count = t->box.extent[d];
     in->box.extent[d] = count;
-    sweep s = {in->folder, in->box, in->view, *target, target_room};
+    sweep s = {in->folder, in->box, in->view, *target};
 
     const bool is_narrow =
         d == LAST_AXIS && in->box.extent[CHANNELS] < lanes_of(w->kernels, in->folder->first);
@@ -159,55 +174,41 @@ static bool wants_padding(const pool_tile *t, const stage *in, int lanes)
     return real > 0 && covered.end - covered.begin <= 4 * (real + t->box.extent[LAST_AXIS]);
 }
 
-/* Scratch for the box with identities around each row. Neighbouring rows share them. */
+/* Scratch for the box with identities around each row. Neighbouring rows share them. Long rows are
+ * aligned, and short ones packed, so that a vector holds several. */
 static view padded_rows(const pool_tile *t, const stage *in, const box *b, const folder *later)
 {
     worker *w = t->tile.worker;
-    const element lane = later->first->lane;
     const int lanes = lanes_of(w->kernels, later->first);
     const reach covered = reach_of(t, LAST_AXIS);
     const int64_t begin = in->origin[LAST_AXIS], length = b->extent[LAST_AXIS],
                   channels = b->extent[CHANNELS];
+    const int64_t row = length * channels, rows = box_count(b) / row;
     const int64_t least_gap =
         td_max(begin - covered.begin, covered.end - begin - length) * channels;
-    const int64_t pitch = td_round_up(length * channels + least_gap, lanes);
-    const int64_t gap = td_round_up(pitch - length * channels, lanes);
-    const int64_t rows = box_count(b) / (length * channels);
+    const int64_t pitch = td_round_up(row + least_gap, row < lanes ? 1 : lanes);
+    const int64_t gap = td_round_up(pitch - row, lanes);
 
-    char *buffer = scratch_take(w, rows * pitch + gap, lane);
-    char *identities = scratch_take(w, gap, lane);
-    fill(identities, &later->identity, size_of(lane), gap);
-    const sweep gaps = {
-        later,    {2, {rows + 1, gap}}, {identities, {0, 1}}, {buffer, {pitch, 1}}, ROOM_BETWEEN,
-        .taps = 1};
-    sweep_run(w, &gaps);
+    char *buffer = sweep_scratch(w, later, rows * pitch + gap);
+    if (row < lanes)
+        sweep_identity(w, later, buffer, rows * pitch + gap);
+    else
+        sweep_run(w, &(sweep){later, {2, {rows + 1, gap}}, .target = {buffer, {pitch, 1}}});
 
-    view padded = {buffer + gap * size_of(lane), {[LAST_AXIS] = channels, [CHANNELS] = 1}};
+    view padded = {buffer + gap * size_of(later->first->lane), {[LAST_AXIS] = channels, [CHANNELS] = 1}};
     for (int d = LAST_AXIS - 1; d >= 0; d--)
         padded.stride[d] = d == LAST_AXIS - 1 ? pitch : padded.stride[d + 1] * b->extent[d + 1];
     return padded;
 }
 
-static void *fold_tile(tile *base, const pass *p, const void *centre, bool final)
+static void sweep_axes(const pool_tile *t, stage *s, const view *totals)
 {
-    (void)centre;
-    const pool_tile *t = TD_CONTAINER_OF(base, pool_tile, tile);
     const pool_plan *plan = t->pooling->plan;
-    worker *w = base->worker;
-    const folder later = later_folder(&p->folder);
-    const element lane = later.first->lane;
-    const int lanes = lanes_of(w->kernels, later.first);
-    void *totals = final ? NULL : scratch_take(w, base->count, lane);
-    const scratch_mark mark = w->top;
-
-    stage s;
-    region r;
-    locate_input(t, lanes, &s, &r);
-    s.view = lift(w, &plan->recipe.goal, p, &r);
-    s.folder = &p->folder;
+    worker *w = t->tile.worker;
+    const folder later = later_folder(s->folder);
 
     /* The sweep before the last writes the padded rows. If there is none, a copy does. */
-    const bool padded = wants_padding(t, &s, lanes);
+    const bool padded = wants_padding(t, s, lanes_of(w->kernels, later.first));
     const int padder = plan->axes[LAST_AXIS - 1].active || !plan->axes[FIRST_AXIS].active
                            ? LAST_AXIS - 1
                            : FIRST_AXIS;
@@ -215,16 +216,36 @@ static void *fold_tile(tile *base, const pass *p, const void *centre, bool final
         const bool pads = padded && d == padder;
         if (!plan->axes[d].active && !pads)
             continue;
-        box swept = s.box;
+        box swept = s->box;
         swept.extent[d] = t->box.extent[d];
-        const view target = pads ? padded_rows(t, &s, &swept, &later)
-                                 : dense_view(&swept, scratch_take(w, box_count(&swept), lane));
-        pool_along(t, &s, d, false, &target, pads ? ROOM_BETWEEN : ROOM_AFTER);
-        s.view = target;
-        s.folder = &later;
+        const view target = pads ? padded_rows(t, s, &swept, &later)
+                                 : dense_view(&swept, sweep_scratch(w, &later, box_count(&swept)));
+        pool_along(t, s, d, false, &target);
+        s->view = target;
+        s->folder = &later;
     }
-    const view target = final ? t->output : dense_view(&t->box, totals);
-    pool_along(t, &s, LAST_AXIS, padded, &target, final ? ROOM_NONE : ROOM_AFTER);
+    pool_along(t, s, LAST_AXIS, padded, totals);
+}
+
+static void *fold_tile(tile *base, const pass *p, const void *centre, bool final)
+{
+    (void)centre;
+    const pool_tile *t = TD_CONTAINER_OF(base, pool_tile, tile);
+    worker *w = base->worker;
+    void *totals = final ? NULL : scratch_take(w, base->count, p->folder.first->lane);
+    const scratch_mark mark = w->top;
+
+    stage s;
+    region r;
+    locate_input(t, lanes_of(w->kernels, p->folder.first), &s, &r);
+    s.view = lift(w, &t->pooling->plan->recipe.goal, p, &r);
+    s.folder = &p->folder;
+    const tape_key key = {p, r.needs_slack ? ~t->shape : t->shape};
+    if (!tape_replay(w, key, s.view.data, final ? t->output.data : totals)) {
+        const view target = final ? t->output : dense_view(&t->box, totals);
+        sweep_axes(t, &s, &target);
+        tape_finish(w);
+    }
     scratch_release(w, mark);
     return totals;
 }
@@ -260,15 +281,27 @@ static char *fill_table(const pool_tile *t, const method *m, int d, char *next, 
 static const void *table_of(tile *base, const method *m)
 {
     pool_tile *t = TD_CONTAINER_OF(base, pool_tile, tile);
-    table_key key = {m};
-    for (int d = 0; d < POOL_RANK; d++) {
-        key.extent[d] = t->box.extent[d];
-        key.origin[d] = all_whole(t, d) ? -1 : t->origin[d];
+    const pool_plan *plan = t->pooling->plan;
+    worker *w = base->worker;
+    if (m != plan->recipe.methods) {
+        char *entries = scratch_take(w, base->count, m->real);
+        fill_table(t, m, PLANES, entries, 1, 1);
+        return entries;
     }
-    if (memcmp(&key, &t->table_key, sizeof key) != 0)
-        fill_table(t, m, PLANES, t->table, 1, 1);
-    t->table_key = key;
-    return t->table;
+    if (!w->task_state)
+        w->task_state = memset(worker_keep(w, sizeof(tables)), 0, sizeof(tables));
+    tables *all = w->task_state;
+    for (const struct table *table = all->kept; table < all->kept + TABLES_KEPT; table++)
+        if (table->entries && table->shape == t->shape)
+            return table->entries;
+
+    struct table *table = &all->kept[all->oldest];
+    all->oldest = (all->oldest + 1) % TABLES_KEPT;
+    if (!table->entries)
+        table->entries = worker_keep(w, (size_t)(tile_size(&plan->tiles) * size_of(m->real)));
+    table->shape = t->shape;
+    fill_table(t, m, PLANES, table->entries, 1, 1);
+    return table->entries;
 }
 
 static void pool_tiles(worker *w, const void *context, int64_t first, int64_t count)
@@ -278,15 +311,11 @@ static void pool_tiles(worker *w, const void *context, int64_t first, int64_t co
     const int size = size_of(plan->recipe.goal.target);
     pool_tile t = {{w, &plan->recipe, .fold = fold_tile, .table = table_of}, job};
     memcpy(t.output.stride, plan->output_stride, sizeof t.output.stride);
-    if (plan->recipe.methods[0].divides) {
-        locate_tile(&plan->tiles, 0, t.origin, &t.box);
-        t.table = scratch_take(w, box_count(&t.box), FEXT);
-    }
-
     const scratch_mark mark = w->top;
-    for (int64_t index = first; index < first + count; index++) {
+    locate_tile(&plan->tiles, first, t.origin, &t.box);
+    for (; count > 0; count--, next_tile(&plan->tiles, t.origin, &t.box)) {
         checkpoint(w);
-        locate_tile(&plan->tiles, index, t.origin, &t.box);
+        t.shape = shape_of(&t);
         t.output.data = job->output + offset_of(POOL_RANK, t.origin, plan->output_stride) * size;
         t.tile.count = box_count(&t.box);
         t.tile.output = is_dense(&t.box, plan->output_stride) ? t.output.data : NULL;

@@ -41,8 +41,7 @@ static pass pass_with(const kernels *k, const goal *g, element carrier, const fo
         .carrier = carrier,
         .lifted = carrier != g->source || has_absent(g),
         .neutral = pattern_of(k, f->source, identity_of(f->op)),
-        .folder = {f, k->find_fold(f->lane, AS_IS, f->lane, f->op), 0,
-                   pattern_of(k, f->lane, identity_of(f->op))},
+        .folder = {f, k->find_fold(f->lane, AS_IS, f->lane, f->op)},
     };
 }
 

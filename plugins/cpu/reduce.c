@@ -7,6 +7,7 @@
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/evaluate.h"
 #include "plugins/cpu/lift.h"
+#include "plugins/cpu/tape.h"
 
 enum {
     /* Sizes in bytes of lanes. */
@@ -116,7 +117,8 @@ typedef struct trip {
     const void *centre;
 } trip;
 
-static void locate_block(const trip *t, int64_t chunk, int lanes, region *r)
+/* Returns a number that is equal for blocks of equal shape. */
+static int64_t locate_block(const trip *t, int64_t chunk, region *r)
 {
     const reduction *job = t->tile->reduction;
     const reduce_plan *plan = job->plan;
@@ -124,6 +126,7 @@ static void locate_block(const trip *t, int64_t chunk, int lanes, region *r)
     int64_t origin[TD_MAX_RANK];
     locate_tile(&plan->chunks, chunk, origin, &r->box);
     const int rank = r->box.rank;
+    const int64_t shape = short_axes(&plan->chunks, &r->box) | short_axes(&plan->tiles, &t->tile->box);
 
     r->centre = dense_view(&t->tile->box, (void *)t->centre);
     for (int d = 0; d < rank; d++) {
@@ -141,8 +144,9 @@ static void locate_block(const trip *t, int64_t chunk, int lanes, region *r)
     r->first_position = offset_of(rank, origin, plan->position_stride);
 
     const int64_t beyond = plan->input_count - offset - box_span(&r->box, plan->input_stride);
-    const bool has_long_rows = rank > 0 && r->box.extent[rank - 1] >= td_max(lanes, 32);
+    const bool has_long_rows = rank > 0 && r->box.extent[rank - 1] * size >= 2 * MAX_VECTOR;
     r->needs_slack = beyond < SLACK / size && !has_long_rows;
+    return r->needs_slack ? ~shape : shape;
 }
 
 /* Folding rows costs less than folding runs, so an outer loop goes first if it shrinks the block
@@ -160,30 +164,32 @@ static int next_axis(const reduce_plan *plan, const box *b)
     return longest;
 }
 
-static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals, room totals_room)
+static void sweep_axes(worker *w, const trip *t, sweep *s, void *totals)
+{
+    const folder later = later_folder(s->folder);
+    for (bool last = false; !last; s->folder = &later, s->source = s->target) {
+        const int axis = next_axis(t->tile->reduction->plan, &s->box);
+        s->taps = axis < 0 ? 1 : s->box.extent[axis];
+        s->tap_stride = axis < 0 ? 0 : s->source.stride[axis];
+        if (axis >= 0)
+            s->box.extent[axis] = 1;
+        const int64_t count = box_count(&s->box);
+        last = count == t->tile->tile.count;
+        s->target = dense_view(&s->box, last ? totals : sweep_scratch(w, &later, count));
+        sweep_run(w, s);
+    }
+}
+
+static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals)
 {
     checkpoint(w);
     const scratch_mark mark = w->top;
-    const reduce_plan *plan = t->tile->reduction->plan;
-    const folder later = later_folder(&t->pass->folder);
     region r;
-    locate_block(t, chunk, lanes_of(w->kernels, later.first), &r);
-
-    sweep s;
-    s.folder = &t->pass->folder;
-    s.box = r.box;
-    s.source = lift(w, &plan->recipe.goal, t->pass, &r);
-    for (bool last = false; !last; s.folder = &later, s.source = s.target) {
-        const int axis = next_axis(plan, &s.box);
-        s.taps = axis < 0 ? 1 : s.box.extent[axis];
-        s.tap_stride = axis < 0 ? 0 : s.source.stride[axis];
-        if (axis >= 0)
-            s.box.extent[axis] = 1;
-        const int64_t count = box_count(&s.box);
-        last = count == t->tile->tile.count;
-        s.target = dense_view(&s.box, last ? totals : scratch_take(w, count, later.first->lane));
-        s.room = last ? totals_room : ROOM_AFTER;
-        sweep_run(w, &s);
+    const tape_key key = {t->pass, locate_block(t, chunk, &r)};
+    const view source = lift(w, &t->tile->reduction->plan->recipe.goal, t->pass, &r);
+    if (!tape_replay(w, key, source.data, totals)) {
+        sweep_axes(w, t, &(sweep){&t->pass->folder, r.box, source}, totals);
+        tape_finish(w);
     }
     scratch_release(w, mark);
 }
@@ -192,7 +198,7 @@ static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals, ro
 static void fold_chunks(worker *w, const trip *t, int64_t first, int64_t count, void *totals)
 {
     if (count == 1) {
-        fold_block(w, t, first, totals, ROOM_AFTER);
+        fold_block(w, t, first, totals);
         return;
     }
     fold_chunks(w, t, first, count / 2, totals);
@@ -254,13 +260,13 @@ static void *fold_tile(tile *base, const pass *p, const void *centre, bool final
     const int64_t chunks = t->reduction->plan->chunk_count;
     const trip journey = {t, p, centre};
     if (final && chunks == 1) {
-        fold_block(base->worker, &journey, 0, base->output, ROOM_NONE);
+        fold_block(base->worker, &journey, 0, base->output);
         return NULL;
     }
     const element lane = p->folder.first->lane;
     void *totals = scratch_take(base->worker, base->count, lane);
     if (chunks == 0)
-        fill(totals, &p->folder.identity, size_of(lane), base->count);
+        sweep_identity(base->worker, &p->folder, totals, base->count);
     else if (t->reduction->shares_chunks)
         share_chunks(base->worker, &journey, totals);
     else
@@ -274,9 +280,9 @@ static void reduce_tiles(worker *w, const void *context, int64_t first, int64_t 
     const reduce_plan *plan = job->plan;
     const scratch_mark mark = w->top;
     reduce_tile t = {{w, &plan->recipe, .fold = fold_tile}, job};
-    for (int64_t index = first; index < first + count; index++) {
+    locate_tile(&plan->tiles, first, t.origin, &t.box);
+    for (; count > 0; count--, next_tile(&plan->tiles, t.origin, &t.box)) {
         checkpoint(w);
-        locate_tile(&plan->tiles, index, t.origin, &t.box);
         t.tile.count = box_count(&t.box);
         t.tile.output = job->output + offset_of(t.box.rank, t.origin, plan->output_stride) *
                                           size_of(plan->recipe.goal.target);

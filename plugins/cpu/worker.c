@@ -38,32 +38,49 @@ static void release_blocks(const td_host *host, struct scratch_block **chain)
     }
 }
 
+static struct scratch_block *new_block(worker *w, size_t capacity, struct scratch_block *next)
+{
+    const td_host *host = w->session->host;
+    struct scratch_block *block = host->allocate(host, sizeof *block + capacity);
+    if (!block)
+        abandon(w, TD_RESOURCE_EXHAUSTED);
+    *block = (struct scratch_block){next, capacity};
+    return block;
+}
+
+void *worker_keep(worker *w, size_t bytes)
+{
+    w->kept = new_block(w, bytes, w->kept);
+    return w->kept->bytes;
+}
+
 /* Moves to the next block, replacing what follows the current one if it is too small. */
 static void grow(worker *w, size_t bytes)
 {
-    const td_host *host = w->session->host;
     struct scratch_block **next = w->top.block ? &w->top.block->next : &w->blocks;
     if (!*next || (*next)->capacity < bytes) {
-        release_blocks(host, next);
-        const size_t capacity = (size_t)td_max((int64_t)(bytes + bytes / 8), BLOCK_BYTES);
-        *next = host->allocate(host, sizeof **next + capacity);
-        if (!*next)
-            abandon(w, TD_RESOURCE_EXHAUSTED);
-        **next = (struct scratch_block){.capacity = capacity};
+        release_blocks(w->session->host, next);
+        *next = new_block(w, (size_t)td_max((int64_t)(bytes + bytes / 8), BLOCK_BYTES), NULL);
     }
     w->top = (scratch_mark){*next, 0};
+}
+
+void *scratch_reserve(worker *w, int64_t bytes)
+{
+    const size_t rounded = ((size_t)bytes + MAX_VECTOR - 1) & -(size_t)MAX_VECTOR;
+    if (!w->top.block || w->top.block->capacity - w->top.used < rounded)
+        grow(w, rounded);
+    char *buffer = w->top.block->bytes + w->top.used;
+    w->top.used += rounded;
+    return buffer;
 }
 
 void *scratch_take(worker *w, int64_t count, element type)
 {
     if (count > INT64_MAX / 32)
         abandon(w, TD_RESOURCE_EXHAUSTED);
-    const size_t filled = (size_t)(count * size_of(type));
-    const size_t bytes = (filled + SLACK + MAX_VECTOR - 1) & -(size_t)MAX_VECTOR;
-    if (!w->top.block || w->top.block->capacity - w->top.used < bytes)
-        grow(w, bytes);
-    char *buffer = w->top.block->bytes + w->top.used;
-    w->top.used += bytes;
+    const int64_t filled = count * size_of(type);
+    char *buffer = scratch_reserve(w, filled + SLACK);
     memset(buffer + filled, 0, SLACK);
     return buffer;
 }
@@ -100,7 +117,9 @@ void run_tasks(session *s, int64_t count, double seconds, task_fn *task, const v
     for (int seat = 0; seat < seats; seat++) {
         crew.workers[seat].session = s;
         crew.workers[seat].kernels = s->kernels;
-        crew.workers[seat].blocks = NULL;
+        crew.workers[seat].blocks = crew.workers[seat].kept = NULL;
+        crew.workers[seat].tapes = NULL;
+        crew.workers[seat].task_state = NULL;
     }
 
     if (seats == 1)
@@ -108,6 +127,8 @@ void run_tasks(session *s, int64_t count, double seconds, task_fn *task, const v
     else
         s->host->parallel_for(s->host, td_ceil_div(count, crew.batch), seats, run_batch, &crew);
 
-    for (int seat = 0; seat < seats; seat++)
+    for (int seat = 0; seat < seats; seat++) {
         release_blocks(s->host, &crew.workers[seat].blocks);
+        release_blocks(s->host, &crew.workers[seat].kept);
+    }
 }

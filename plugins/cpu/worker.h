@@ -29,7 +29,9 @@ typedef struct scratch_mark {
 typedef struct worker {
     _Alignas(64) session *session;
     const kernels *kernels;
-    struct scratch_block *blocks;
+    struct scratch_block *blocks, *kept;
+    struct tape_shelf *tapes;
+    void *task_state; /* for tasks to carry kept memory from one batch to the next; starts NULL */
     scratch_mark top;
     jmp_buf abandon;
 } worker;
@@ -45,6 +47,12 @@ void checkpoint(worker *w);
 /* Scratch is a stack. Buffers are aligned, and their slack is zeroed so that what kernels compute
  * from it, and so the flags they raise, never depends on earlier tasks. */
 void *scratch_take(worker *w, int64_t count, element type);
+
+/* The same without slack. */
+void *scratch_reserve(worker *w, int64_t bytes);
+
+/* Aligned memory that outlasts the task: it is freed when run_tasks returns. */
+void *worker_keep(worker *w, size_t bytes);
 
 static inline void scratch_release(worker *w, scratch_mark mark)
 {

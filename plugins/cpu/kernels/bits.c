@@ -1,4 +1,4 @@
-/* Kernels that treat elements as bits: order, NaN tests, blanking, keys and packing. */
+/* Kernels that treat elements as bits: order, NaN tests, blanking and keys. */
 #include "plugins/cpu/kernels/local.h"
 
 /* Tensors of any type are read and written here as unsigned integers. */
@@ -129,25 +129,5 @@ void LOCAL(read_keys)(const keying *how, int64_t *positions, const void *keys, i
         const uint64_t low =
             narrow ? ((const bits64 *)keys)[i] & UINT32_MAX : (uint64_t)((const bits128 *)keys)[i];
         positions[i] = (int64_t)(low ? low ^ complement : 0) - 1;
-    }
-}
-
-void LOCAL(pick)(char *target, const char *source, int64_t count, int period, int kept)
-{
-    const int periods = (16 - kept) / period + 1;
-    bytes16 indices = {0};
-    for (int i = 0, next = 0; i < periods; i++)
-        for (int byte = 0; byte < kept; byte++)
-            indices[next++] = (uint8_t)(i * period + byte);
-
-    const ptrdiff_t source_step = periods * period, target_step = periods * kept;
-#pragma GCC unroll 4
-    for (int64_t steps = (count + periods - 1) / periods; steps > 0; steps--) {
-        bytes16 v;
-        memcpy(&v, source, sizeof v);
-        v = bytes16_shuffle(v, indices);
-        memcpy(target, &v, sizeof v);
-        source += source_step;
-        target += target_step;
     }
 }

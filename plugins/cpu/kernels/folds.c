@@ -1,4 +1,6 @@
 /* The folds that are built. Anything else is first converted to the source of one of these. */
+#include "plugins/cpu/kernels/pixels.h"
+#include "plugins/cpu/kernels/rows.h"
 #include "plugins/cpu/kernels/runs.h"
 
 /* Source, mapping, lane, combiner, and whether it is tuned. */
@@ -75,36 +77,21 @@
 
 #define NAME(kernel, source, map, lane, op) kernel##_##source##_##map##_##lane##_##op
 
-#define DEFINE_FOLD(source, map, lane, op, tuned)                                               \
-    static void NAME(cells, source, map, lane, op)(const cells *job)                            \
-    {                                                                                           \
-        fold_cells((flavour){source, map, lane, op}, tuned, job);                               \
-    }                                                                                           \
-    static void NAME(even_cells, source, map, lane, op)(const cells *job)                       \
-    {                                                                                           \
-        fold_even_cells((flavour){source, map, lane, op}, tuned, job);                          \
-    }                                                                                           \
-    static void NAME(stacks, source, map, lane, op)(const cells *job, const td_window *windows, \
-                                                    int64_t count, ptrdiff_t step)              \
-    {                                                                                           \
-        fold_stacks((flavour){source, map, lane, op}, tuned, job, windows, count, step);        \
-    }                                                                                           \
-    static void NAME(runs, source, map, lane, op)(const runs *job)                              \
-    {                                                                                           \
-        fold_runs((flavour){source, map, lane, op}, tuned, job);                                \
+#define DEFINE_KERNEL(kernel, source, map, lane, op, tuned)                                  \
+    static void NAME(kernel, source, map, lane, op)(const fold_job *job, const char *from, char *to) \
+    {                                                                                        \
+        fold_##kernel((flavour){source, map, lane, op, tuned}, *job, (place){from, to});              \
     }
 
+#define KERNELS(X, ...) \
+    X(rows, __VA_ARGS__) X(stacks, __VA_ARGS__) X(pixels, __VA_ARGS__) X(picks, __VA_ARGS__) X(runs, __VA_ARGS__)
+
+#define DEFINE_FOLD(...) KERNELS(DEFINE_KERNEL, __VA_ARGS__)
 FOLDS(DEFINE_FOLD)
 
+#define KERNEL_MEMBER(kernel, ...) .kernel = NAME(kernel, __VA_ARGS__),
 #define FOLD_ROW(source, map, lane, op, tuned) \
-    {source,                                   \
-     lane,                                     \
-     map,                                      \
-     op,                                       \
-     NAME(cells, source, map, lane, op),       \
-     NAME(even_cells, source, map, lane, op),  \
-     NAME(stacks, source, map, lane, op),      \
-     NAME(runs, source, map, lane, op)},
+    {source, lane, map, op, KERNELS(KERNEL_MEMBER, source, map, lane, op)},
 
 static const fold folds[] = {FOLDS(FOLD_ROW)};
 

@@ -12,6 +12,7 @@ typedef struct flavour {
     mapping map;
     element lane;
     combiner op;
+    bool tuned; /* common enough to have loops of its own for the commonest windows */
 } flavour;
 
 /* No processor has instructions for the 16-byte lanes, so they are taken one by one. */
@@ -118,6 +119,22 @@ ALWAYS_INLINE vec absolute(element lane, vec v)
     return vec_subtract(lane, v ^ negative, negative);
 }
 
+/* Lane i folds lanes 2i and 2i + 1 of a, then of b. */
+ALWAYS_INLINE vec combine_pairs(flavour f, vec a, vec b)
+{
+#ifdef HAS_PAIRWISE
+    if (f.op != PRODUCT && (size_of(f.lane) < 8 || f.lane == F64))
+        return vec_pairwise(f.lane, f.op == SUM, f.op == MAXIMUM, a, b);
+#endif
+    return combine(f, vec_alternate(size_of(f.lane), false, a, b),
+                   vec_alternate(size_of(f.lane), true, a, b));
+}
+
+ALWAYS_INLINE bool takes_bias(flavour f)
+{
+    return (f.source == I8 || f.source == U8) && size_of(f.lane) > 1;
+}
+
 /* Reads as many elements as a vector has lanes. `bias` is in every lane. */
 ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
 {
@@ -125,7 +142,7 @@ ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
     vec v = widens ? vec_widen(source, f.source == BOOL ? U8 : f.source, f.lane) : vec_load(source);
     if (widens && f.source == BOOL)
         v = vec_extreme(f.lane, false, v, vec_splat(size_of(f.lane), 1));
-    else if (widens && size_of(f.source) == 1)
+    if (takes_bias(f))
         v = vec_subtract(f.lane, v, bias);
 
     switch (f.map) {
@@ -136,8 +153,13 @@ ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
     }
 }
 
+ALWAYS_INLINE ptrdiff_t lane_count(flavour f)
+{
+    return VEC_BYTES / size_of(f.lane);
+}
+
 /* The bytes that one load reads. */
 ALWAYS_INLINE ptrdiff_t load_bytes(flavour f)
 {
-    return VEC_BYTES / size_of(f.lane) * size_of(f.source);
+    return lane_count(f) * size_of(f.source);
 }

@@ -20,4 +20,3 @@ DECLARE_KERNEL(drop_nan);
 DECLARE_KERNEL(blank);
 DECLARE_KERNEL(make_keys);
 DECLARE_KERNEL(read_keys);
-DECLARE_KERNEL(pick);

@@ -1,37 +1,64 @@
-/* Folding contiguous runs: the `runs` kernel of a fold. */
+/* Folding adjacent elements: the `runs` kernel. */
 #pragma once
 
-#include "plugins/cpu/kernels/cells.h"
+#include "plugins/cpu/kernels/taps.h"
+
+/* Lanes may take a run's elements in any order, so a sum of narrow integers loads a full vector of
+ * them and adds neighbours, where another fold widens a part of one. */
+ALWAYS_INLINE bool adds_adjacent(flavour f)
+{
+    return f.op == SUM && f.map == AS_IS && f.lane == I32 && size_of(f.source) < 4 && f.source != BOOL;
+}
+
+ALWAYS_INLINE ptrdiff_t piece_bytes(flavour f)
+{
+    return adds_adjacent(f) ? VEC_BYTES : load_bytes(f);
+}
 
 /* What all runs of a job have in common. */
 typedef struct run_shape {
-    int64_t whole;         /* vectors */
+    int64_t whole;         /* pieces, each of which is one load */
     bool has_rest;         /* whether a partial one follows */
     ptrdiff_t rest_offset; /* where to load it: it ends with the run if the run is long enough */
-    vec rest_mask;         /* its lanes that count */
-    vec bias;
+    vec rest_mask;         /* what counts of it */
+    vec bias;              /* taken off each element; a plain sum takes it off at the end instead */
 } run_shape;
 
-ALWAYS_INLINE run_shape shape_of_runs(flavour f, const runs *job)
+ALWAYS_INLINE run_shape shape_of_runs(flavour f, fold_job job)
 {
-    const int lanes = VEC_BYTES / size_of(f.lane);
-    const int64_t whole = job->length / lanes;
-    const int rest_bytes = (int)(job->length % lanes) * size_of(f.lane);
+    const ptrdiff_t bytes = job.taps * size_of(f.source), whole = bytes / piece_bytes(f);
+    const ptrdiff_t rest = bytes % piece_bytes(f) * (VEC_BYTES / piece_bytes(f));
     return (run_shape){
         .whole = whole,
-        .has_rest = rest_bytes > 0,
-        .rest_offset = whole ? (job->length - lanes) * size_of(f.source) : 0,
-        .rest_mask = vec_load(whole ? last_bytes(rest_bytes, VEC_BYTES) : first_bytes(rest_bytes)),
-        .bias = vec_splat(size_of(f.lane), (uint64_t)job->bias),
+        .has_rest = rest > 0,
+        .rest_offset = whole ? bytes - piece_bytes(f) : 0,
+        .rest_mask = whole ? ~vec_first_bytes(VEC_BYTES - rest) : vec_first_bytes(rest),
+        .bias = bias_of(f, job, f.map != AS_IS),
     };
+}
+
+ALWAYS_INLINE vec load_piece(flavour f, const run_shape *shape, const char *piece)
+{
+    return adds_adjacent(f) ? vec_add_adjacent(f.source, vec_load(piece))
+                            : load(f, piece, shape->bias);
 }
 
 ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
 {
+    const char *rest = run + shape->rest_offset;
     if (!shape->has_rest)
         return identity(f);
-    return vec_select(shape->rest_mask, load(f, run + shape->rest_offset, shape->bias),
-                      identity(f));
+    return adds_adjacent(f) ? vec_add_adjacent(f.source, vec_load(rest) & shape->rest_mask)
+                            : vec_select(shape->rest_mask, load(f, rest, shape->bias), identity(f));
+}
+
+/* Folds `count` pieces into each of GROUP vectors, whose pieces start `apart` and go by `step`. */
+ALWAYS_INLINE void fold_pieces(flavour f, const run_shape *shape, const char *first, ptrdiff_t apart,
+                               ptrdiff_t step, int64_t count, vec *folded)
+{
+    for (; count > 0; count--, first += step)
+        FOR_GROUP(i, GROUP)
+            folded[i] = combine(f, folded[i], load_piece(f, shape, first + i * apart));
 }
 
 /* One run becomes one vector. Totals are taken in two levels, so that no lane sees more than 40
@@ -40,35 +67,25 @@ ALWAYS_INLINE vec fold_run(flavour f, const run_shape *shape, const char *run)
 {
     enum { ROUNDS = 16 };
     vec total = load_rest(f, shape, run);
-    line at = {.source = run, .tap_step = GROUP * load_bytes(f), .bias = shape->bias};
     int64_t left = shape->whole;
-    for (; left >= GROUP; left -= at.taps * GROUP, at.source += at.taps * at.tap_step) {
-        vec folded[GROUP];
-        at.taps = left / GROUP < ROUNDS ? left / GROUP : ROUNDS;
-        fold_taps(f, &at, GROUP, load_bytes(f), folded);
+    while (left >= GROUP) {
+        const int64_t rounds = left / GROUP < ROUNDS ? left / GROUP : ROUNDS;
+        vec folded[] = {identity(f), identity(f), identity(f), identity(f)};
+        fold_pieces(f, shape, run, piece_bytes(f), GROUP * piece_bytes(f), rounds, folded);
         total =
             combine(f, total,
                     combine(f, combine(f, folded[0], folded[1]), combine(f, folded[2], folded[3])));
+        left -= rounds * GROUP;
+        run += rounds * GROUP * piece_bytes(f);
     }
-    for (; left > 0; left--, at.source += load_bytes(f))
-        total = combine(f, total, load(f, at.source, at.bias));
+    for (; left > 0; left--, run += piece_bytes(f))
+        total = combine(f, total, load_piece(f, shape, run));
     return total;
-}
-
-/* Short runs go side by side, which shares the loop between them. */
-ALWAYS_INLINE void fold_short_runs(flavour f, const run_shape *shape, const char *first,
-                                   ptrdiff_t step, vec *folded)
-{
-    FOR_GROUP(i, GROUP)
-        folded[i] = load_rest(f, shape, first + i * step);
-    for (int64_t left = shape->whole; left > 0; left--, first += load_bytes(f))
-        FOR_GROUP(i, GROUP)
-            folded[i] = combine(f, folded[i], load(f, first + i * step, shape->bias));
 }
 
 /* Folds the lanes within each of GROUP vectors. Each round interleaves two vectors as it halves
  * them, so the results end up adjacent. */
-ALWAYS_INLINE void store_totals(flavour f, vec *folded, char *target)
+ALWAYS_INLINE void store_totals(flavour f, fold_job job, vec *folded, char *target, ptrdiff_t room)
 {
     int count = GROUP;
 #pragma GCC unroll 6
@@ -80,30 +97,40 @@ ALWAYS_INLINE void store_totals(flavour f, vec *folded, char *target)
             folded[i] = combine(f, vec_zip(unit, false, a, b), vec_zip(unit, true, a, b));
         }
     }
+    if (takes_bias(f) && f.map == AS_IS)
+        folded[0] = vec_subtract(f.lane, folded[0], bias_of(f, job, job.taps));
     FOR_GROUP(i, count)
-        vec_store(target + i * VEC_BYTES, folded[i]);
+        if (i == 0 || room > i * VEC_BYTES)
+            vec_store_within(target + i * VEC_BYTES, folded[i], room - i * VEC_BYTES);
 }
 
-ALWAYS_INLINE void fold_runs(flavour f, bool tuned, const runs *given)
+ALWAYS_INLINE void fold_runs(flavour f, fold_job job, place start)
 {
     enum { SHORT_RUN = 8 };
-    runs job = *given;
-    const run_shape shape = shape_of_runs(f, &job);
-    for (; job.count > 0; job.count -= GROUP) {
+    const run_shape shape = shape_of_runs(f, job);
+    const ptrdiff_t step = job.inner.source;
+    FOR_LOOP(outer, start, job.outer) {
+        place at = outer.here;
+        int64_t left = job.inner.count;
         vec folded[GROUP];
-        if (tuned && shape.whole < SHORT_RUN && job.count >= GROUP) {
-            fold_short_runs(f, &shape, job.source, job.step, folded);
-        } else {
+
+        /* Short runs go side by side, which shares the loop between them. */
+        for (; shape.whole < SHORT_RUN && size_of(f.lane) < 16 && left >= GROUP; left -= GROUP) {
+            FOR_GROUP(i, GROUP)
+                folded[i] = load_rest(f, &shape, at.source + i * step);
+            fold_pieces(f, &shape, at.source, step, piece_bytes(f), shape.whole, folded);
+            store_totals(f, job, folded, at.target, left * size_of(f.lane));
+            at = moved(at, GROUP * step, GROUP * size_of(f.lane));
+        }
+        for (; left > 0; left -= GROUP) {
             vec totals[GROUP];
 #pragma GCC unroll 1
             for (int i = 0; i < GROUP; i++)
-                totals[i] =
-                    i < job.count ? fold_run(f, &shape, job.source + i * job.step) : identity(f);
+                totals[i] = i < left ? fold_run(f, &shape, at.source + i * step) : identity(f);
             FOR_GROUP(i, GROUP)
                 folded[i] = totals[i];
+            store_totals(f, job, folded, at.target, left * size_of(f.lane));
+            at = moved(at, GROUP * step, GROUP * size_of(f.lane));
         }
-        store_totals(f, folded, job.target);
-        job.source += GROUP * job.step;
-        job.target += GROUP * size_of(f.lane);
     }
 }

@@ -2,6 +2,7 @@
 
 const kernels LOCAL(kernels) = {
     .vector_bytes = VEC_BYTES,
+    .pick_cost = PICK_COST,
     .find_fold = LOCAL(find_fold),
     .convert = LOCAL(convert),
     .scale = LOCAL(scale),
@@ -11,5 +12,4 @@ const kernels LOCAL(kernels) = {
     .blank = LOCAL(blank),
     .make_keys = LOCAL(make_keys),
     .read_keys = LOCAL(read_keys),
-    .pick = LOCAL(pick),
 };

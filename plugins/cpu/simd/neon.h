@@ -56,7 +56,43 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
 #undef EXTREME
 }
 
-ALWAYS_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 indices)
+#define HAS_PAIRWISE
+
+/* The sums or extremes of adjacent lanes of a, then of b. Extremes take the lanes that vec_extreme
+ * does. */
+ALWAYS_INLINE vec vec_pairwise(element lane, bool sum, bool max, vec a, vec b)
 {
-    return (bytes16)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)indices);
+#define PAIRWISE(suffix, type)                    \
+    (vec)(sum   ? vpaddq_##suffix((type)a, (type)b) \
+          : max ? vpmaxq_##suffix((type)a, (type)b) \
+                : vpminq_##suffix((type)a, (type)b))
+    switch (lane) {
+    case I8: return PAIRWISE(s8, int8x16_t);
+    case U8: return PAIRWISE(u8, uint8x16_t);
+    case I16: return PAIRWISE(s16, int16x8_t);
+    case U16: return PAIRWISE(u16, uint16x8_t);
+    case I32: return PAIRWISE(s32, int32x4_t);
+    case U32: return PAIRWISE(u32, uint32x4_t);
+    case F32: return PAIRWISE(f32, float32x4_t);
+    default: return PAIRWISE(f64, float64x2_t);
+    }
+#undef PAIRWISE
+}
+
+#define PICK_COST {1, 1}
+
+ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
+{
+    (void)unit;
+    return (vec)vqtbl2q_u8((uint8x16x2_t){{(uint8x16_t)a, (uint8x16_t)b}}, (uint8x16_t)bytes);
+}
+
+ALWAYS_INLINE vec vec_add_adjacent(element from, vec v)
+{
+    switch (from) {
+    case I8: return (vec)vpaddlq_s16(vpaddlq_s8((int8x16_t)v));
+    case U8: return (vec)vpaddlq_u16(vpaddlq_u8((uint8x16_t)v));
+    case I16: return (vec)vpaddlq_s16((int16x8_t)v);
+    default: return (vec)vpaddlq_u16((uint16x8_t)v);
+    }
 }

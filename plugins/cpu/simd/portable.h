@@ -60,10 +60,24 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
 #undef A_WINS
 }
 
-ALWAYS_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 indices)
+#define PICK_COST {24, 12}
+
+/* The baseline has no shuffle by a vector of indices, so this goes through memory. */
+ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {
-    bytes16 shuffled;
-    for (int i = 0; i < 16; i++)
-        shuffled[i] = v[indices[i]];
-    return shuffled;
+    const vec both[] = {a, b};
+    vec picked;
+    for (int i = 0; i < VEC_BYTES; i += unit)
+        memcpy((char *)&picked + i, (const char *)both + ((vec_u8)bytes)[i], (size_t)unit);
+    return picked;
+}
+
+ALWAYS_INLINE vec vec_add_adjacent(element from, vec v)
+{
+    if (from == I8)
+        v = (vec)(((vec_i16)((vec_u16)v << 8) >> 8) + ((vec_i16)v >> 8));
+    if (from == U8)
+        v = (vec)(((vec_u16)v & 0xff) + ((vec_u16)v >> 8));
+    return is_signed(from) ? (vec)(((vec_i32)((vec_u32)v << 16) >> 16) + ((vec_i32)v >> 16))
+                           : (vec)(((vec_u32)v & 0xffff) + ((vec_u32)v >> 16));
 }

@@ -6,8 +6,13 @@
  *   vec_extreme(lane, max, a, b)   for floats, and integers of up to 32 bits
  *   vec_zip(unit, high, a, b)      alternates units of a and b, drawn from the low or high half of
  *                                  each 16 bytes; or, for units of 16 or more, of each two units
- *   vec_evens(unit, a, b)          the even units of a, then those of b
- *   bytes16_shuffle(v, indices) */
+ *   vec_alternate(unit, odd, a, b) the even or the odd units of a, then those of b
+ *   vec_pick(unit, bytes, a, b)    the bytes of a and b that `bytes` lists, in whole units
+ *   PICK_COST                      what that costs: see `kernels`
+ *   vec_add_adjacent(from, v)      I32 sums of the 8- or 16-bit integers in each four bytes
+ *
+ * It may supply vec_load_first and vec_store_first, and then defines HAS_MASKED_MOVES; and
+ * vec_pairwise, with HAS_PAIRWISE. */
 #pragma once
 
 #include <string.h>
@@ -34,7 +39,6 @@ typedef VECTOR_OF(uint32_t) vec_u32;
 typedef VECTOR_OF(uint64_t) vec_u64;
 typedef VECTOR_OF(float) vec_f32;
 typedef VECTOR_OF(double) vec_f64;
-typedef uint8_t bytes16 __attribute__((vector_size(16)));
 
 ALWAYS_INLINE vec vec_load(const void *source)
 {
@@ -61,6 +65,50 @@ ALWAYS_INLINE vec vec_select(vec mask, vec a, vec b)
 #else
 #include "plugins/cpu/simd/portable.h"
 #endif
+
+#ifndef HAS_MASKED_MOVES
+/* Copies less than a vector, in two moves that overlap. */
+ALWAYS_INLINE void copy_short(char *target, const char *source, ptrdiff_t bytes)
+{
+#pragma GCC unroll 8
+    for (int piece = VEC_BYTES / 2; piece > 0; piece /= 2) {
+        if (bytes >= piece) {
+            memcpy(target, source, (size_t)piece);
+            memcpy(target + bytes - piece, source + bytes - piece, (size_t)piece);
+            return;
+        }
+    }
+}
+
+/* These touch only the first `bytes`, which are fewer than a vector. */
+__attribute__((noinline, unused)) static vec vec_load_first(const void *source, ptrdiff_t bytes)
+{
+    vec v = {0};
+    copy_short((char *)&v, source, bytes);
+    return v;
+}
+
+__attribute__((noinline, unused)) static void vec_store_first(void *target, vec v, ptrdiff_t bytes)
+{
+    copy_short(target, (const char *)&v, bytes);
+}
+#endif
+
+/* Stores as much of a vector as there is room for. */
+ALWAYS_INLINE void vec_store_within(void *target, vec v, ptrdiff_t room)
+{
+    if (__builtin_expect(room >= VEC_BYTES, true))
+        vec_store(target, v);
+    else
+        vec_store_first(target, v, room);
+}
+
+/* All 1s in the first `count` bytes. */
+ALWAYS_INLINE vec vec_first_bytes(ptrdiff_t count)
+{
+    static const uint8_t ones_then_zeros[2 * VEC_BYTES] = {[0 ... VEC_BYTES - 1] = 0xff};
+    return vec_load(ones_then_zeros + VEC_BYTES - count);
+}
 
 /* Every lane of `size` bytes gets the low bits of `bits`. */
 ALWAYS_INLINE vec vec_splat(int size, uint64_t bits)

@@ -88,27 +88,91 @@ ALWAYS_INLINE vec gather_packed(vec v)
 #endif
 }
 
-ALWAYS_INLINE vec vec_evens(int unit, vec a, vec b)
+ALWAYS_INLINE vec vec_alternate(int unit, bool odd, vec a, vec b)
 {
     const vec low_bytes = MM(set1_epi16)(0xff), low_words = MM(set1_epi32)(0xffff);
     switch (unit) {
-    case 1: return gather_packed(MM(packus_epi16)(a & low_bytes, b & low_bytes));
-    case 2: return gather_packed(MM(packus_epi32)(a & low_words, b & low_words));
+    case 1:
+        return gather_packed(odd ? MM(packus_epi16)(MM(srli_epi16)(a, 8), MM(srli_epi16)(b, 8))
+                                 : MM(packus_epi16)(a & low_bytes, b & low_bytes));
+    case 2:
+        return gather_packed(odd ? MM(packus_epi32)(MM(srli_epi32)(a, 16), MM(srli_epi32)(b, 16))
+                                 : MM(packus_epi32)(a & low_words, b & low_words));
 #if VEC_BYTES == 64
     case 4:
         return MM(permutex2var_epi32)(
-            a, (vec)((vec_i32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 2), b);
-    case 8: return MM(permutex2var_epi64)(a, (vec){0, 2, 4, 6, 8, 10, 12, 14}, b);
-    default: return MM(shuffle_i64x2)(a, b, 0x88);
+            a, (vec)((vec_i32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 2 + (int)odd), b);
+    default: return MM(permutex2var_epi64)(a, (vec){0, 2, 4, 6, 8, 10, 12, 14} + (int)odd, b);
 #else
-    case 4: return gather_packed((vec)MM(shuffle_ps)((vec_f32)a, (vec_f32)b, 0x88));
-    case 8: return gather_packed(MM(unpacklo_epi64)(a, b));
-    default: return vec_zip(unit, false, a, b);
+    case 4:
+        return gather_packed((vec)(odd ? MM(shuffle_ps)((vec_f32)a, (vec_f32)b, 0xdd)
+                                       : MM(shuffle_ps)((vec_f32)a, (vec_f32)b, 0x88)));
+    default: return gather_packed(vec_zip(8, odd, a, b));
 #endif
     }
 }
 
-ALWAYS_INLINE bytes16 bytes16_shuffle(bytes16 v, bytes16 indices)
+/* What depends on `bytes` alone is the same all through a loop, and so is computed before it. */
+#if VEC_BYTES == 64
+#define PICK_COST {2, 1}
+
+ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {
-    return (bytes16)_mm_shuffle_epi8((__m128i)v, (__m128i)indices);
+    if (unit >= 4)
+        return MM(permutex2var_epi32)(a, MM(srli_epi32)(bytes, 2), b);
+    const vec for_evens = MM(permutex2var_epi16)(a, MM(srli_epi16)(bytes, 1), b);
+    if (unit == 2)
+        return for_evens;
+    /* Each byte's word comes to its place, and then the byte is chosen from it. */
+    const vec for_odds = MM(permutex2var_epi16)(a, MM(srli_epi16)(bytes, 9), b);
+    const vec words = MM(set4_epi32)(0x0e0e0c0c, 0x0a0a0808, 0x06060404, 0x02020000);
+    const vec within = words | (bytes & MM(set1_epi8)(1));
+    return MM(mask_shuffle_epi8)(MM(shuffle_epi8)(for_evens, within), 0xaaaaaaaaaaaaaaaa, for_odds,
+                                 within);
+}
+
+#define HAS_MASKED_MOVES
+
+ALWAYS_INLINE vec vec_load_first(const void *source, ptrdiff_t bytes)
+{
+    return MM(maskz_loadu_epi8)((UINT64_C(1) << bytes) - 1, source);
+}
+
+ALWAYS_INLINE void vec_store_first(void *target, vec v, ptrdiff_t bytes)
+{
+    MM(mask_storeu_epi8)(target, (UINT64_C(1) << bytes) - 1, v);
+}
+#else
+#define PICK_COST {4, 2}
+
+/* Byte shuffles stay within 16 bytes, and give 0 for an index with its top bit set. */
+ALWAYS_INLINE vec pick_from(vec v, vec bytes, long long low_half, long long high_half)
+{
+    const long long each = 0x1010101010101010;
+    const vec halves = (vec){low_half, low_half, high_half, high_half} * each;
+    return MM(shuffle_epi8)(v, MM(adds_epu8)(bytes ^ halves, MM(set1_epi8)(0x70)));
+}
+
+ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
+{
+    if (unit >= 4) {
+        const vec index = MM(srli_epi32)(bytes, 2), from_b = MM(slli_epi32)(bytes, 26);
+        return (vec)MM(blendv_ps)((vec_f32)MM(permutevar8x32_epi32)(a, index),
+                                  (vec_f32)MM(permutevar8x32_epi32)(b, index), (vec_f32)from_b);
+    }
+    /* Bytes only ever move down, so the first 16 stay where they are. */
+    return pick_from(a, bytes, 0, 1) | pick_from(MM(permute2x128_si256)(a, b, 0x21), bytes, 1, 2) |
+           pick_from(b, bytes, 2, 3) | pick_from(MM(permute4x64_epi64)(b, 0xee), bytes, 3, 3);
+}
+#endif
+
+ALWAYS_INLINE vec vec_add_adjacent(element from, vec v)
+{
+    const vec one_byte = MM(set1_epi8)(1), one_word = MM(set1_epi16)(1);
+    switch (from) {
+    case I8: return MM(madd_epi16)(MM(maddubs_epi16)(one_byte, v), one_word);
+    case U8: return MM(madd_epi16)(MM(maddubs_epi16)(v, one_byte), one_word);
+    case I16: return MM(madd_epi16)(v, one_word);
+    default: return (vec)(((vec_u32)v & 0xffff) + ((vec_u32)v >> 16));
+    }
 }

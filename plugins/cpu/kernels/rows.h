@@ -1,0 +1,115 @@
+/* Folding rows of a vector or more: the `rows` and `stacks` kernels. */
+#pragma once
+
+#include "plugins/cpu/kernels/taps.h"
+
+/* A few vectors of a row, as offsets from the first. */
+typedef struct columns {
+    int count;
+    ptrdiff_t source[GROUP], target[GROUP];
+} columns;
+
+/* Loads all that it accumulates before it stores, because the last two columns may overlap. */
+ALWAYS_INLINE void fold_columns(flavour f, fold_job job, place at, const columns *c)
+{
+    vec folded[GROUP];
+    fold_taps(f, job, at.source, c->count, c->source, folded);
+    if (job.accumulate)
+        FOR_GROUP(i, c->count)
+            folded[i] = combine(f, vec_load(at.target + c->target[i]), folded[i]);
+    FOR_GROUP(i, c->count)
+        vec_store(at.target + c->target[i], folded[i]);
+}
+
+ALWAYS_INLINE void fold_tap_into(flavour f, fold_job job, const char *tap, const columns *c,
+                                 vec *folded)
+{
+    FOR_GROUP(i, c->count)
+        folded[i] = combine(f, folded[i], load(f, tap + c->source[i], bias_of(f, job, 1)));
+}
+
+/* The method of van Herk, Gil and Werman. Every window reaches a pivot row, so it is a suffix of
+ * the rows before the pivot and a prefix of those after. Nothing is ever subtracted. */
+ALWAYS_INLINE void stack_columns(flavour f, fold_job job, place at, const columns *c)
+{
+    const td_window *windows = job.stacked.windows;
+    const int64_t pivot = windows[0].first + windows[0].taps;
+    vec folded[GROUP], whole[GROUP];
+
+    FOR_GROUP(i, c->count)
+        folded[i] = identity(f);
+    for (int64_t window = job.stacked.count - 1, row = pivot - 1; window >= 0; window--) {
+        for (const int64_t first = windows[window].first; row >= first; row--)
+            fold_tap_into(f, job, at.source + row * job.tap_step, c, folded);
+        FOR_GROUP(i, c->count)
+            vec_store(at.target + window * job.stacked.step + c->target[i], folded[i]);
+    }
+
+    FOR_GROUP(i, c->count)
+        folded[i] = identity(f);
+    for (int64_t window = 1, row = pivot; window < job.stacked.count; window++) {
+        char *target = at.target + window * job.stacked.step;
+        for (const int64_t end = windows[window].first + windows[window].taps; row < end; row++)
+            fold_tap_into(f, job, at.source + row * job.tap_step, c, folded);
+        FOR_GROUP(i, c->count)
+            whole[i] = combine(f, vec_load(target + c->target[i]), folded[i]);
+        FOR_GROUP(i, c->count)
+            vec_store(target + c->target[i], whole[i]);
+    }
+}
+
+/* Takes `count` vectors from lane `first` of a row. The last never passes the row's end. */
+ALWAYS_INLINE int64_t take_columns(flavour f, fold_job job, bool stacked, place row, int64_t first,
+                                   int count)
+{
+    columns c = {count};
+    const int64_t last = job.width - lane_count(f) - first;
+    FOR_GROUP(i, count) {
+        const int64_t lane = i > 0 && i == count - 1 && last < i * lane_count(f) ? last : i * lane_count(f);
+        c.source[i] = lane * size_of(f.source);
+        c.target[i] = lane * size_of(f.lane);
+    }
+    const place at = moved(row, first * size_of(f.source), first * size_of(f.lane));
+    if (stacked)
+        stack_columns(f, job, at, &c);
+    else
+        fold_columns(f, job, at, &c);
+    return first + count * lane_count(f);
+}
+
+/* The small groups come first, so that a row's last vector shares a group with the one that it
+ * overlaps. */
+ALWAYS_INLINE void walk_rows(flavour f, fold_job job, bool stacked, int group, place start)
+{
+    const int64_t vectors = (job.width + lane_count(f) - 1) / lane_count(f);
+    FOR_LOOP(outer, start, job.outer) {
+        FOR_LOOP(row, outer.here, job.inner) {
+            int64_t first = 0;
+            if (vectors & 1)
+                first = take_columns(f, job, stacked, row.here, first, 1);
+            if (group > 2 && vectors & 2)
+                first = take_columns(f, job, stacked, row.here, first, 2);
+            while (first < job.width)
+                first = take_columns(f, job, stacked, row.here, first, group);
+        }
+    }
+}
+
+ALWAYS_INLINE void fold_rows(flavour f, fold_job job, place start)
+{
+    if (has_own_loop(f, job, 2))
+        walk_rows(f, with_taps(job, 2), false, 2, start);
+    else if (has_own_loop(f, job, 3))
+        walk_rows(f, with_taps(job, 3), false, 2, start);
+    else if (has_own_loop(f, job, 4))
+        walk_rows(f, with_taps(job, 4), false, 2, start);
+    else if (has_own_loop(f, job, 5))
+        walk_rows(f, with_taps(job, 5), false, 2, start);
+    else
+        walk_rows(f, job, false, size_of(f.lane) < 16 ? GROUP : 2, start);
+}
+
+ALWAYS_INLINE void fold_stacks(flavour f, fold_job job, place start)
+{
+    walk_rows(f, job, true, f.tuned ? GROUP : 2, start);
+}

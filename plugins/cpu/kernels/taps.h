@@ -1,0 +1,68 @@
+/* Folding evenly spaced vectors, which is the inner loop of every kernel of a fold. */
+#pragma once
+
+#include "plugins/cpu/kernels/lanes.h"
+
+/* Independent vectors in flight, to hide latency and share a loop's overhead. */
+enum { GROUP = 4 };
+
+#define FOR_GROUP(i, count) _Pragma("GCC unroll 4") for (int i = 0; i < (count); i++)
+
+typedef struct place {
+    const char *source;
+    char *target;
+} place;
+
+ALWAYS_INLINE place moved(place at, ptrdiff_t source_bytes, ptrdiff_t target_bytes)
+{
+    return (place){at.source + source_bytes, at.target + target_bytes};
+}
+
+/* Declares the place `at`, and moves it from `start` through a loop. */
+#define FOR_LOOP(at, start, along)                                                       \
+    for (struct { place here; int64_t left; } at = {start, (along).count}; at.left > 0; \
+         at.left--, at.here = moved(at.here, (along).source, (along).target))
+
+/* Kernels take their job by value, so that the compiler knows that stores leave it alone. This
+ * makes its taps a constant too. */
+ALWAYS_INLINE fold_job with_taps(fold_job job, int taps)
+{
+    job.taps = taps;
+    job.accumulate = false;
+    return job;
+}
+
+ALWAYS_INLINE bool has_own_loop(flavour f, fold_job job, int taps)
+{
+    return f.tuned && job.taps == taps && !job.accumulate;
+}
+
+ALWAYS_INLINE vec bias_of(flavour f, fold_job job, int64_t times)
+{
+    return vec_splat(size_of(f.lane), (uint64_t)(job.bias * times));
+}
+
+/* Folds the taps of `count` vectors, which lie at `offsets` from the source. There is a tap. */
+ALWAYS_INLINE void fold_taps(flavour f, fold_job job, const char *source, int count,
+                             const ptrdiff_t *offsets, vec *folded)
+{
+    /* A plain sum takes its bias off once. */
+    const vec bias = bias_of(f, job, f.map != AS_IS);
+    FOR_GROUP(i, count)
+        folded[i] = load(f, source + offsets[i], bias);
+    if (__builtin_constant_p(job.taps)) {
+#pragma GCC unroll 8
+        for (int tap = 1; tap < job.taps; tap++)
+            FOR_GROUP(i, count)
+                folded[i] = combine(f, folded[i], load(f, source + tap * job.tap_step + offsets[i], bias));
+    } else {
+        for (int64_t left = job.taps - 1; left > 0; left--) {
+            source += job.tap_step;
+            FOR_GROUP(i, count)
+                folded[i] = combine(f, folded[i], load(f, source + offsets[i], bias));
+        }
+    }
+    if (takes_bias(f) && f.map == AS_IS)
+        FOR_GROUP(i, count)
+            folded[i] = vec_subtract(f.lane, folded[i], bias_of(f, job, job.taps));
+}
