@@ -63,9 +63,11 @@ typedef void fold_kernel(const fold_job *job, const char *source, char *target);
 enum { LONGEST_RUN = 1024 };
 
 typedef struct fold {
-    element source, lane;
+    element source;
     mapping map;
+    element lane;
     combiner op;
+    bool tuned; /* common enough to have loops of its own for the commonest windows */
 
     /* For rows of a vector or more. They read only what they fold. */
     fold_kernel *rows;

@@ -20,7 +20,7 @@ subdir('glue')
 kernels = []
 foreach name, flags : instruction_sets
   args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
-  kernels += static_library('folds-' + name, 'kernels/folds.c',
+  kernels += static_library('folds-' + name, 'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c',
     c_args: args + [sanitized ? '-O1' : '-O2'],
     include_directories: includes,
   )

@@ -6,13 +6,19 @@
 #include "core/half.h"
 #include "plugins/cpu/kernels/local.h"
 
-/* A fold's constants. */
+/* A fold's constants, as in `fold`. */
 typedef struct flavour {
     element source;
     mapping map;
     element lane;
     combiner op;
-    bool tuned; /* common enough to have loops of its own for the commonest windows */
+    bool tuned;
+
+    /* The functions below with these constants filled in. Calls through them inline just as well,
+     * and spare the compiler a copy of every case at every call, which would triple its time. */
+    vec (*load)(const char *source, vec bias);
+    vec (*combine)(vec a, vec b);
+    vec (*identity)(void);
 } flavour;
 
 /* No processor has instructions for the 16-byte lanes, so they are taken one by one. */
@@ -126,7 +132,7 @@ ALWAYS_INLINE vec combine_pairs(flavour f, vec a, vec b)
     if (f.op != PRODUCT && (size_of(f.lane) < 8 || f.lane == F64))
         return vec_pairwise(f.lane, f.op == SUM, f.op == MAXIMUM, a, b);
 #endif
-    return combine(f, vec_alternate(size_of(f.lane), false, a, b),
+    return f.combine(vec_alternate(size_of(f.lane), false, a, b),
                    vec_alternate(size_of(f.lane), true, a, b));
 }
 

@@ -11,7 +11,6 @@
 #define LOCAL(name) SUFFIXED(name, ISA)
 
 #define DECLARE_KERNEL(name) __typeof__(*((kernels *)NULL)->name) LOCAL(name)
-DECLARE_KERNEL(find_fold);
 DECLARE_KERNEL(convert);
 DECLARE_KERNEL(scale);
 DECLARE_KERNEL(apply);

@@ -1,9 +1,23 @@
-#include "plugins/cpu/kernels/local.h"
+#include "plugins/cpu/kernels/folds.h"
+
+#define FOLD_ROW(...) \
+    {__VA_ARGS__, NAME(rows, __VA_ARGS__), NAME(stacks, __VA_ARGS__), NAME(pixels, __VA_ARGS__), \
+     NAME(picks, __VA_ARGS__), NAME(runs, __VA_ARGS__)},
+
+static const fold folds[] = {FOLDS(FOLD_ROW)};
+
+static const fold *find_fold(element source, mapping map, element lane, combiner op)
+{
+    for (const fold *f = folds; f < folds + sizeof folds / sizeof *folds; f++)
+        if (f->source == source && f->map == map && f->lane == lane && f->op == op)
+            return f;
+    return NULL;
+}
 
 const kernels LOCAL(kernels) = {
     .vector_bytes = VEC_BYTES,
     .pick_cost = PICK_COST,
-    .find_fold = LOCAL(find_fold),
+    .find_fold = find_fold,
     .convert = LOCAL(convert),
     .scale = LOCAL(scale),
     .apply = LOCAL(apply),

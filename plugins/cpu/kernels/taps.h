@@ -49,17 +49,17 @@ ALWAYS_INLINE void fold_taps(flavour f, fold_job job, const char *source, int co
     /* A plain sum takes its bias off once. */
     const vec bias = bias_of(f, job, f.map != AS_IS);
     FOR_GROUP(i, count)
-        folded[i] = load(f, source + offsets[i], bias);
+        folded[i] = f.load(source + offsets[i], bias);
     if (__builtin_constant_p(job.taps)) {
 #pragma GCC unroll 8
         for (int tap = 1; tap < job.taps; tap++)
             FOR_GROUP(i, count)
-                folded[i] = combine(f, folded[i], load(f, source + tap * job.tap_step + offsets[i], bias));
+                folded[i] = f.combine(folded[i], f.load(source + tap * job.tap_step + offsets[i], bias));
     } else {
         for (int64_t left = job.taps - 1; left > 0; left--) {
             source += job.tap_step;
             FOR_GROUP(i, count)
-                folded[i] = combine(f, folded[i], load(f, source + offsets[i], bias));
+                folded[i] = f.combine(folded[i], f.load(source + offsets[i], bias));
         }
     }
     if (takes_bias(f) && f.map == AS_IS)

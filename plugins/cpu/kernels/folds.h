@@ -1,7 +1,7 @@
 /* The folds that are built. Anything else is first converted to the source of one of these. */
-#include "plugins/cpu/kernels/pixels.h"
-#include "plugins/cpu/kernels/rows.h"
-#include "plugins/cpu/kernels/runs.h"
+#pragma once
+
+#include "plugins/cpu/kernels/lanes.h"
 
 /* Source, mapping, lane, combiner, and whether it is tuned. */
 #define EXTREMES(X, source, map, lane, tuned) \
@@ -75,30 +75,30 @@
     X(I64, AS_IS, I64, PRODUCT, false)     \
     X(FEXT, AS_IS, FEXT, LOG_SUM, false)
 
-#define NAME(kernel, source, map, lane, op) kernel##_##source##_##map##_##lane##_##op
+#define NAME(what, source, map, lane, op, tuned) LOCAL(what##_##source##_##map##_##lane##_##op)
 
-#define DEFINE_KERNEL(kernel, source, map, lane, op, tuned)                                  \
-    static void NAME(kernel, source, map, lane, op)(const fold_job *job, const char *from, char *to) \
-    {                                                                                        \
-        fold_##kernel((flavour){source, map, lane, op, tuned}, *job, (place){from, to});              \
+#define DECLARE_FOLD(...) \
+    fold_kernel NAME(rows, __VA_ARGS__), NAME(stacks, __VA_ARGS__), NAME(pixels, __VA_ARGS__), \
+        NAME(picks, __VA_ARGS__), NAME(runs, __VA_ARGS__); \
+    static inline vec NAME(load, __VA_ARGS__)(const char *source, vec bias) \
+    { \
+        return load((flavour){__VA_ARGS__}, source, bias); \
+    } \
+    static inline vec NAME(combine, __VA_ARGS__)(vec a, vec b) \
+    { \
+        return combine((flavour){__VA_ARGS__}, a, b); \
+    } \
+    static inline vec NAME(identity, __VA_ARGS__)(void) \
+    { \
+        return identity((flavour){__VA_ARGS__}); \
     }
+FOLDS(DECLARE_FOLD)
 
-#define KERNELS(X, ...) \
-    X(rows, __VA_ARGS__) X(stacks, __VA_ARGS__) X(pixels, __VA_ARGS__) X(picks, __VA_ARGS__) X(runs, __VA_ARGS__)
-
-#define DEFINE_FOLD(...) KERNELS(DEFINE_KERNEL, __VA_ARGS__)
-FOLDS(DEFINE_FOLD)
-
-#define KERNEL_MEMBER(kernel, ...) .kernel = NAME(kernel, __VA_ARGS__),
-#define FOLD_ROW(source, map, lane, op, tuned) \
-    {source, lane, map, op, KERNELS(KERNEL_MEMBER, source, map, lane, op)},
-
-static const fold folds[] = {FOLDS(FOLD_ROW)};
-
-const fold *LOCAL(find_fold)(element source, mapping map, element lane, combiner op)
-{
-    for (const fold *f = folds; f < folds + sizeof folds / sizeof *folds; f++)
-        if (f->source == source && f->map == map && f->lane == lane && f->op == op)
-            return f;
-    return NULL;
-}
+/* Defines a fold's `kernel` as fold_`kernel` with that fold's constants. */
+#define DEFINE_KERNEL(kernel, ...) \
+    void NAME(kernel, __VA_ARGS__)(const fold_job *job, const char *source, char *target) \
+    { \
+        const flavour f = {__VA_ARGS__, NAME(load, __VA_ARGS__), NAME(combine, __VA_ARGS__), \
+                           NAME(identity, __VA_ARGS__)}; \
+        fold_##kernel(f, *job, (place){source, target}); \
+    }

@@ -1,7 +1,6 @@
 /* Folding rows that are shorter than a vector: the `pixels` and `picks` kernels. Where the target
  * is dense they store whole vectors, each over the spare lanes of the one before. */
-#pragma once
-
+#include "plugins/cpu/kernels/folds.h"
 #include "plugins/cpu/kernels/taps.h"
 
 /* The pixels of one inner loop that are still to do. */
@@ -19,7 +18,7 @@ ALWAYS_INLINE void fold_pixel_groups(flavour f, fold_job job, line *l, int count
         fold_taps(f, job, l->at.source, count, offsets, folded);
         FOR_GROUP(i, count) {
             if (job.accumulate)
-                folded[i] = combine(f, vec_load_first(l->at.target, l->room), folded[i]);
+                folded[i] = f.combine(vec_load_first(l->at.target, l->room), folded[i]);
             vec_store_within(l->at.target, folded[i], l->room);
             l->at = moved(l->at, job.inner.source, job.inner.target);
             l->room -= l->room_step;
@@ -46,7 +45,7 @@ ALWAYS_INLINE void fill_with_identity(flavour f, fold_job job, place start)
     FOR_LOOP(outer, start, job.outer)
         FOR_LOOP(row, outer.here, job.inner)
             for (ptrdiff_t done = 0; done < bytes; done += VEC_BYTES)
-                vec_store_within(row.here.target + done, identity(f), bytes - done);
+                vec_store_within(row.here.target + done, f.identity(), bytes - done);
 }
 
 ALWAYS_INLINE void fold_pixels(flavour f, fold_job job, place start)
@@ -115,3 +114,6 @@ ALWAYS_INLINE void fold_picks(flavour f, fold_job job, place start)
     else
         pick_with_own_loops(f, job, FROM_TWO, start);
 }
+
+#define DEFINE_KERNELS(...) DEFINE_KERNEL(pixels, __VA_ARGS__) DEFINE_KERNEL(picks, __VA_ARGS__)
+FOLDS(DEFINE_KERNELS)

@@ -1,6 +1,5 @@
 /* Folding rows of a vector or more: the `rows` and `stacks` kernels. */
-#pragma once
-
+#include "plugins/cpu/kernels/folds.h"
 #include "plugins/cpu/kernels/taps.h"
 
 /* A few vectors of a row, as offsets from the first. */
@@ -16,7 +15,7 @@ ALWAYS_INLINE void fold_columns(flavour f, fold_job job, place at, const columns
     fold_taps(f, job, at.source, c->count, c->source, folded);
     if (job.accumulate)
         FOR_GROUP(i, c->count)
-            folded[i] = combine(f, vec_load(at.target + c->target[i]), folded[i]);
+            folded[i] = f.combine(vec_load(at.target + c->target[i]), folded[i]);
     FOR_GROUP(i, c->count)
         vec_store(at.target + c->target[i], folded[i]);
 }
@@ -25,7 +24,7 @@ ALWAYS_INLINE void fold_tap_into(flavour f, fold_job job, const char *tap, const
                                  vec *folded)
 {
     FOR_GROUP(i, c->count)
-        folded[i] = combine(f, folded[i], load(f, tap + c->source[i], bias_of(f, job, 1)));
+        folded[i] = f.combine(folded[i], f.load(tap + c->source[i], bias_of(f, job, 1)));
 }
 
 /* The method of van Herk, Gil and Werman. Every window reaches a pivot row, so it is a suffix of
@@ -37,7 +36,7 @@ ALWAYS_INLINE void stack_columns(flavour f, fold_job job, place at, const column
     vec folded[GROUP], whole[GROUP];
 
     FOR_GROUP(i, c->count)
-        folded[i] = identity(f);
+        folded[i] = f.identity();
     for (int64_t window = job.stacked.count - 1, row = pivot - 1; window >= 0; window--) {
         for (const int64_t first = windows[window].first; row >= first; row--)
             fold_tap_into(f, job, at.source + row * job.tap_step, c, folded);
@@ -46,13 +45,13 @@ ALWAYS_INLINE void stack_columns(flavour f, fold_job job, place at, const column
     }
 
     FOR_GROUP(i, c->count)
-        folded[i] = identity(f);
+        folded[i] = f.identity();
     for (int64_t window = 1, row = pivot; window < job.stacked.count; window++) {
         char *target = at.target + window * job.stacked.step;
         for (const int64_t end = windows[window].first + windows[window].taps; row < end; row++)
             fold_tap_into(f, job, at.source + row * job.tap_step, c, folded);
         FOR_GROUP(i, c->count)
-            whole[i] = combine(f, vec_load(target + c->target[i]), folded[i]);
+            whole[i] = f.combine(vec_load(target + c->target[i]), folded[i]);
         FOR_GROUP(i, c->count)
             vec_store(target + c->target[i], whole[i]);
     }
@@ -113,3 +112,6 @@ ALWAYS_INLINE void fold_stacks(flavour f, fold_job job, place start)
 {
     walk_rows(f, job, true, f.tuned ? GROUP : 2, start);
 }
+
+#define DEFINE_KERNELS(...) DEFINE_KERNEL(rows, __VA_ARGS__) DEFINE_KERNEL(stacks, __VA_ARGS__)
+FOLDS(DEFINE_KERNELS)

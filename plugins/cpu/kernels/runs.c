@@ -1,6 +1,5 @@
 /* Folding adjacent elements: the `runs` kernel. */
-#pragma once
-
+#include "plugins/cpu/kernels/folds.h"
 #include "plugins/cpu/kernels/taps.h"
 
 /* Lanes may take a run's elements in any order, so a sum of narrow integers loads a full vector of
@@ -40,16 +39,16 @@ ALWAYS_INLINE run_shape shape_of_runs(flavour f, fold_job job)
 ALWAYS_INLINE vec load_piece(flavour f, const run_shape *shape, const char *piece)
 {
     return adds_adjacent(f) ? vec_add_adjacent(f.source, vec_load(piece))
-                            : load(f, piece, shape->bias);
+                            : f.load(piece, shape->bias);
 }
 
 ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
 {
     const char *rest = run + shape->rest_offset;
     if (!shape->has_rest)
-        return identity(f);
+        return f.identity();
     return adds_adjacent(f) ? vec_add_adjacent(f.source, vec_load(rest) & shape->rest_mask)
-                            : vec_select(shape->rest_mask, load(f, rest, shape->bias), identity(f));
+                            : vec_select(shape->rest_mask, f.load(rest, shape->bias), f.identity());
 }
 
 /* Folds `count` pieces into each of GROUP vectors, whose pieces start `apart` and go by `step`. */
@@ -58,7 +57,7 @@ ALWAYS_INLINE void fold_pieces(flavour f, const run_shape *shape, const char *fi
 {
     for (; count > 0; count--, first += step)
         FOR_GROUP(i, GROUP)
-            folded[i] = combine(f, folded[i], load_piece(f, shape, first + i * apart));
+            folded[i] = f.combine(folded[i], load_piece(f, shape, first + i * apart));
 }
 
 /* One run becomes one vector. Totals are taken in two levels, so that no lane sees more than 40
@@ -70,16 +69,16 @@ ALWAYS_INLINE vec fold_run(flavour f, const run_shape *shape, const char *run)
     int64_t left = shape->whole;
     while (left >= GROUP) {
         const int64_t rounds = left / GROUP < ROUNDS ? left / GROUP : ROUNDS;
-        vec folded[] = {identity(f), identity(f), identity(f), identity(f)};
+        vec folded[] = {f.identity(), f.identity(), f.identity(), f.identity()};
         fold_pieces(f, shape, run, piece_bytes(f), GROUP * piece_bytes(f), rounds, folded);
         total =
-            combine(f, total,
-                    combine(f, combine(f, folded[0], folded[1]), combine(f, folded[2], folded[3])));
+            f.combine(total,
+                    f.combine(f.combine(folded[0], folded[1]), f.combine(folded[2], folded[3])));
         left -= rounds * GROUP;
         run += rounds * GROUP * piece_bytes(f);
     }
     for (; left > 0; left--, run += piece_bytes(f))
-        total = combine(f, total, load_piece(f, shape, run));
+        total = f.combine(total, load_piece(f, shape, run));
     return total;
 }
 
@@ -94,7 +93,7 @@ ALWAYS_INLINE void store_totals(flavour f, fold_job job, vec *folded, char *targ
         count = (count + 1) / 2;
         FOR_GROUP(i, count) {
             const vec a = folded[2 * i], b = folded[2 * i + second];
-            folded[i] = combine(f, vec_zip(unit, false, a, b), vec_zip(unit, true, a, b));
+            folded[i] = f.combine(vec_zip(unit, false, a, b), vec_zip(unit, true, a, b));
         }
     }
     if (takes_bias(f) && f.map == AS_IS)
@@ -126,7 +125,7 @@ ALWAYS_INLINE void fold_runs(flavour f, fold_job job, place start)
             vec totals[GROUP];
 #pragma GCC unroll 1
             for (int i = 0; i < GROUP; i++)
-                totals[i] = i < left ? fold_run(f, &shape, at.source + i * step) : identity(f);
+                totals[i] = i < left ? fold_run(f, &shape, at.source + i * step) : f.identity();
             FOR_GROUP(i, GROUP)
                 folded[i] = totals[i];
             store_totals(f, job, folded, at.target, left * size_of(f.lane));
@@ -134,3 +133,6 @@ ALWAYS_INLINE void fold_runs(flavour f, fold_job job, place start)
         }
     }
 }
+
+#define DEFINE_KERNELS(...) DEFINE_KERNEL(runs, __VA_ARGS__)
+FOLDS(DEFINE_KERNELS)
