@@ -28,7 +28,7 @@ typedef struct line {
     int64_t count, width, period, taps, tap_step;
     int lanes;
     int pick_cost; /* 0 if these lanes cannot be picked */
-    bool dense; /* in the target */
+    bool dense;    /* in the target */
 } line;
 
 static const double store_cost = 1.5;
@@ -47,7 +47,8 @@ static tactic picked_from(line l, int vectors)
     const bool alternate = l.width == 1 && l.period == 2 && vectors == 2;
     const int64_t loads = alternate && l.taps == 2 && l.tap_step == 1 ? 2 : vectors * l.taps;
     const double each = (double)loads + (alternate ? 1 : l.pick_cost) + store_cost;
-    return (tactic){PICKED, each * (double)td_ceil_div(l.count, together) / (double)l.count, together};
+    return (tactic){PICKED, each * (double)td_ceil_div(l.count, together) / (double)l.count,
+                    together};
 }
 
 static tactic best_tactic(line l);

@@ -195,7 +195,8 @@ static view padded_rows(const pool_tile *t, const stage *in, const box *b, const
     else
         sweep_run(w, &(sweep){later, {2, {rows + 1, gap}}, .target = {buffer, {pitch, 1}}});
 
-    view padded = {buffer + gap * size_of(later->first->lane), {[LAST_AXIS] = channels, [CHANNELS] = 1}};
+    view padded = {buffer + gap * size_of(later->first->lane),
+                   {[LAST_AXIS] = channels, [CHANNELS] = 1}};
     for (int d = LAST_AXIS - 1; d >= 0; d--)
         padded.stride[d] = d == LAST_AXIS - 1 ? pitch : padded.stride[d + 1] * b->extent[d + 1];
     return padded;

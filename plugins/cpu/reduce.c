@@ -126,7 +126,8 @@ static int64_t locate_block(const trip *t, int64_t chunk, region *r)
     int64_t origin[TD_MAX_RANK];
     locate_tile(&plan->chunks, chunk, origin, &r->box);
     const int rank = r->box.rank;
-    const int64_t shape = short_axes(&plan->chunks, &r->box) | short_axes(&plan->tiles, &t->tile->box);
+    const int64_t shape =
+        short_axes(&plan->chunks, &r->box) | short_axes(&plan->tiles, &t->tile->box);
 
     r->centre = dense_view(&t->tile->box, (void *)t->centre);
     for (int d = 0; d < rank; d++) {

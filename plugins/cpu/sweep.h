@@ -32,8 +32,8 @@ typedef struct sweep {
 void sweep_run(worker *w, const sweep *s);
 
 /* The same, with a window of its own for each index along `axis`, where the source's stride is the
- * taps'. The windows are a tape_constant. Neither end of the windows may move backwards. The cost is that of reading the source
- * twice, however much the windows overlap. */
+ * taps'. The windows are a tape_constant. Neither end of the windows may move backwards. The cost
+ * is that of reading the source twice, however much the windows overlap. */
 void sweep_windows(worker *w, const sweep *s, int axis, const td_window *windows);
 
 /* Gives the identity to `count` adjacent lanes. */

@@ -77,28 +77,28 @@
 
 #define NAME(what, source, map, lane, op, tuned) LOCAL(what##_##source##_##map##_##lane##_##op)
 
-#define DECLARE_FOLD(...) \
+#define DECLARE_FOLD(...)                                                                      \
     fold_kernel NAME(rows, __VA_ARGS__), NAME(stacks, __VA_ARGS__), NAME(pixels, __VA_ARGS__), \
-        NAME(picks, __VA_ARGS__), NAME(runs, __VA_ARGS__); \
-    static inline vec NAME(load, __VA_ARGS__)(const char *source, vec bias) \
-    { \
-        return load((flavour){__VA_ARGS__}, source, bias); \
-    } \
-    static inline vec NAME(combine, __VA_ARGS__)(vec a, vec b) \
-    { \
-        return combine((flavour){__VA_ARGS__}, a, b); \
-    } \
-    static inline vec NAME(identity, __VA_ARGS__)(void) \
-    { \
-        return identity((flavour){__VA_ARGS__}); \
+        NAME(picks, __VA_ARGS__), NAME(runs, __VA_ARGS__);                                     \
+    static inline vec NAME(load, __VA_ARGS__)(const char *source, vec bias)                    \
+    {                                                                                          \
+        return load((flavour){__VA_ARGS__}, source, bias);                                     \
+    }                                                                                          \
+    static inline vec NAME(combine, __VA_ARGS__)(vec a, vec b)                                 \
+    {                                                                                          \
+        return combine((flavour){__VA_ARGS__}, a, b);                                          \
+    }                                                                                          \
+    static inline vec NAME(identity, __VA_ARGS__)(void)                                        \
+    {                                                                                          \
+        return identity((flavour){__VA_ARGS__});                                               \
     }
 FOLDS(DECLARE_FOLD)
 
 /* Defines a fold's `kernel` as fold_`kernel` with that fold's constants. */
-#define DEFINE_KERNEL(kernel, ...) \
-    void NAME(kernel, __VA_ARGS__)(const fold_job *job, const char *source, char *target) \
-    { \
+#define DEFINE_KERNEL(kernel, ...)                                                           \
+    void NAME(kernel, __VA_ARGS__)(const fold_job *job, const char *source, char *target)    \
+    {                                                                                        \
         const flavour f = {__VA_ARGS__, NAME(load, __VA_ARGS__), NAME(combine, __VA_ARGS__), \
-                           NAME(identity, __VA_ARGS__)}; \
-        fold_##kernel(f, *job, (place){source, target}); \
+                           NAME(identity, __VA_ARGS__)};                                     \
+        fold_##kernel(f, *job, (place){source, target});                                     \
     }

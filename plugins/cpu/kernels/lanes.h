@@ -133,7 +133,7 @@ ALWAYS_INLINE vec combine_pairs(flavour f, vec a, vec b)
         return vec_pairwise(f.lane, f.op == SUM, f.op == MAXIMUM, a, b);
 #endif
     return f.combine(vec_alternate(size_of(f.lane), false, a, b),
-                   vec_alternate(size_of(f.lane), true, a, b));
+                     vec_alternate(size_of(f.lane), true, a, b));
 }
 
 ALWAYS_INLINE bool takes_bias(flavour f)

@@ -31,7 +31,8 @@ ALWAYS_INLINE void walk_pixels(flavour f, fold_job job, int group, place start)
     const ptrdiff_t bytes = job.width * size_of(f.lane);
     const ptrdiff_t room_step = job.inner.target == bytes && !job.accumulate ? bytes : 0;
     FOR_LOOP(outer, start, job.outer) {
-        line l = {outer.here, job.inner.count, bytes + (job.inner.count - 1) * room_step, room_step};
+        line l = {outer.here, job.inner.count, bytes + (job.inner.count - 1) * room_step,
+                  room_step};
         if (group > 1)
             fold_pixel_groups(f, job, &l, group);
         fold_pixel_groups(f, job, &l, 1);
@@ -79,7 +80,8 @@ ALWAYS_INLINE vec fold_and_pick(flavour f, fold_job job, picking how, vec bytes,
 ALWAYS_INLINE void walk_picks(flavour f, fold_job job, picking how, place start)
 {
     const vec bytes = vec_load(job.picked.bytes);
-    const ptrdiff_t source_step = how >= EVENS ? 2 * load_bytes(f) : job.picked.count * job.inner.source;
+    const ptrdiff_t source_step =
+        how >= EVENS ? 2 * load_bytes(f) : job.picked.count * job.inner.source;
     const ptrdiff_t target_step = how >= EVENS ? VEC_BYTES : job.picked.count * job.inner.target;
     FOR_LOOP(outer, start, job.outer) {
         place at = outer.here;

@@ -64,7 +64,8 @@ ALWAYS_INLINE int64_t take_columns(flavour f, fold_job job, bool stacked, place 
     columns c = {count};
     const int64_t last = job.width - lane_count(f) - first;
     FOR_GROUP(i, count) {
-        const int64_t lane = i > 0 && i == count - 1 && last < i * lane_count(f) ? last : i * lane_count(f);
+        const int64_t lane =
+            i > 0 && i == count - 1 && last < i * lane_count(f) ? last : i * lane_count(f);
         c.source[i] = lane * size_of(f.source);
         c.target[i] = lane * size_of(f.lane);
     }

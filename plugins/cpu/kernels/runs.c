@@ -6,7 +6,8 @@
  * them and adds neighbours, where another fold widens a part of one. */
 ALWAYS_INLINE bool adds_adjacent(flavour f)
 {
-    return f.op == SUM && f.map == AS_IS && f.lane == I32 && size_of(f.source) < 4 && f.source != BOOL;
+    return f.op == SUM && f.map == AS_IS && f.lane == I32 && size_of(f.source) < 4 &&
+           f.source != BOOL;
 }
 
 ALWAYS_INLINE ptrdiff_t piece_bytes(flavour f)
@@ -52,8 +53,8 @@ ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
 }
 
 /* Folds `count` pieces into each of GROUP vectors, whose pieces start `apart` and go by `step`. */
-ALWAYS_INLINE void fold_pieces(flavour f, const run_shape *shape, const char *first, ptrdiff_t apart,
-                               ptrdiff_t step, int64_t count, vec *folded)
+ALWAYS_INLINE void fold_pieces(flavour f, const run_shape *shape, const char *first,
+                               ptrdiff_t apart, ptrdiff_t step, int64_t count, vec *folded)
 {
     for (; count > 0; count--, first += step)
         FOR_GROUP(i, GROUP)
@@ -71,9 +72,8 @@ ALWAYS_INLINE vec fold_run(flavour f, const run_shape *shape, const char *run)
         const int64_t rounds = left / GROUP < ROUNDS ? left / GROUP : ROUNDS;
         vec folded[] = {f.identity(), f.identity(), f.identity(), f.identity()};
         fold_pieces(f, shape, run, piece_bytes(f), GROUP * piece_bytes(f), rounds, folded);
-        total =
-            f.combine(total,
-                    f.combine(f.combine(folded[0], folded[1]), f.combine(folded[2], folded[3])));
+        total = f.combine(
+            total, f.combine(f.combine(folded[0], folded[1]), f.combine(folded[2], folded[3])));
         left -= rounds * GROUP;
         run += rounds * GROUP * piece_bytes(f);
     }

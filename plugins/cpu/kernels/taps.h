@@ -19,9 +19,13 @@ ALWAYS_INLINE place moved(place at, ptrdiff_t source_bytes, ptrdiff_t target_byt
 }
 
 /* Declares the place `at`, and moves it from `start` through a loop. */
-#define FOR_LOOP(at, start, along)                                                       \
-    for (struct { place here; int64_t left; } at = {start, (along).count}; at.left > 0; \
-         at.left--, at.here = moved(at.here, (along).source, (along).target))
+#define FOR_LOOP(at, start, along)     \
+    for (                              \
+        struct {                       \
+            place here;                \
+            int64_t left;              \
+        } at = {start, (along).count}; \
+        at.left > 0; at.left--, at.here = moved(at.here, (along).source, (along).target))
 
 /* Kernels take their job by value, so that the compiler knows that stores leave it alone. This
  * makes its taps a constant too. */
@@ -54,7 +58,8 @@ ALWAYS_INLINE void fold_taps(flavour f, fold_job job, const char *source, int co
 #pragma GCC unroll 8
         for (int tap = 1; tap < job.taps; tap++)
             FOR_GROUP(i, count)
-                folded[i] = f.combine(folded[i], f.load(source + tap * job.tap_step + offsets[i], bias));
+                folded[i] =
+                    f.combine(folded[i], f.load(source + tap * job.tap_step + offsets[i], bias));
     } else {
         for (int64_t left = job.taps - 1; left > 0; left--) {
             source += job.tap_step;

@@ -62,7 +62,7 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
  * does. */
 ALWAYS_INLINE vec vec_pairwise(element lane, bool sum, bool max, vec a, vec b)
 {
-#define PAIRWISE(suffix, type)                    \
+#define PAIRWISE(suffix, type)                      \
     (vec)(sum   ? vpaddq_##suffix((type)a, (type)b) \
           : max ? vpmaxq_##suffix((type)a, (type)b) \
                 : vpminq_##suffix((type)a, (type)b))
@@ -79,7 +79,10 @@ ALWAYS_INLINE vec vec_pairwise(element lane, bool sum, bool max, vec a, vec b)
 #undef PAIRWISE
 }
 
-#define PICK_COST {1, 1}
+#define PICK_COST \
+    {             \
+        1, 1      \
+    }
 
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {

@@ -60,7 +60,10 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
 #undef A_WINS
 }
 
-#define PICK_COST {24, 12}
+#define PICK_COST \
+    {             \
+        24, 12    \
+    }
 
 /* The baseline has no shuffle by a vector of indices, so this goes through memory. */
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)

@@ -26,8 +26,10 @@ ALWAYS_INLINE vec vec_alternate(int unit, bool odd, vec a, vec b)
 {
     switch (unit) {
     case 1:
-        return odd ? SHUFFLE(vec_u8, a, b, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31)
-                   : SHUFFLE(vec_u8, a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+        return odd ? SHUFFLE(vec_u8, a, b, 1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29,
+                             31)
+                   : SHUFFLE(vec_u8, a, b, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28,
+                             30);
     case 2:
         return odd ? SHUFFLE(vec_u16, a, b, 1, 3, 5, 7, 9, 11, 13, 15)
                    : SHUFFLE(vec_u16, a, b, 0, 2, 4, 6, 8, 10, 12, 14);

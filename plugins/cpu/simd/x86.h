@@ -101,7 +101,9 @@ ALWAYS_INLINE vec vec_alternate(int unit, bool odd, vec a, vec b)
 #if VEC_BYTES == 64
     case 4:
         return MM(permutex2var_epi32)(
-            a, (vec)((vec_i32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 2 + (int)odd), b);
+            a,
+            (vec)((vec_i32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * 2 + (int)odd),
+            b);
     default: return MM(permutex2var_epi64)(a, (vec){0, 2, 4, 6, 8, 10, 12, 14} + (int)odd, b);
 #else
     case 4:
@@ -114,7 +116,10 @@ ALWAYS_INLINE vec vec_alternate(int unit, bool odd, vec a, vec b)
 
 /* What depends on `bytes` alone is the same all through a loop, and so is computed before it. */
 #if VEC_BYTES == 64
-#define PICK_COST {2, 1}
+#define PICK_COST \
+    {             \
+        2, 1      \
+    }
 
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {
@@ -143,7 +148,10 @@ ALWAYS_INLINE void vec_store_first(void *target, vec v, ptrdiff_t bytes)
     MM(mask_storeu_epi8)(target, (UINT64_C(1) << bytes) - 1, v);
 }
 #else
-#define PICK_COST {4, 2}
+#define PICK_COST \
+    {             \
+        4, 2      \
+    }
 
 /* Byte shuffles stay within 16 bytes, and give 0 for an index with its top bit set. */
 ALWAYS_INLINE vec pick_from(vec v, vec bytes, long long low_half, long long high_half)

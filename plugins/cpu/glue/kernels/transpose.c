@@ -22,8 +22,8 @@ ALWAYS_INLINE void unshuffle(int size, vec *to, const vec *from, int64_t pairs)
 {
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < pairs; i++)
     {
-        to[i] = vec_evens(size, from[2 * i], from[2 * i + 1]);
-        to[pairs + i] = vec_odds(size, from[2 * i], from[2 * i + 1]);
+        to[i] = vec_alternate(size, false, from[2 * i], from[2 * i + 1]);
+        to[pairs + i] = vec_alternate(size, true, from[2 * i], from[2 * i + 1]);
     }
 }
 

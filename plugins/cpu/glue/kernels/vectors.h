@@ -57,14 +57,3 @@ ALWAYS_INLINE vec vec_load_strided(const char *source, ptrdiff_t step)
     return vec_load(source);
 #endif
 }
-
-/* The odd units of a, then those of b, for units of 1 to 8 bytes. */
-ALWAYS_INLINE vec vec_odds(int unit, vec a, vec b)
-{
-    switch (unit) {
-    case 1: return vec_evens(1, (vec)((vec_u16)a >> 8), (vec)((vec_u16)b >> 8));
-    case 2: return vec_evens(2, (vec)((vec_u32)a >> 16), (vec)((vec_u32)b >> 16));
-    case 4: return vec_evens(4, (vec)((vec_u64)a >> 32), (vec)((vec_u64)b >> 32));
-    default: return vec_evens(8, vec_zip(8, true, a, a), vec_zip(8, true, b, b));
-    }
-}
