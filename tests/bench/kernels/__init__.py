@@ -1,0 +1,1 @@
+"""Times the cpu plugin beside other libraries."""

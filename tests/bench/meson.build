@@ -1,0 +1,7 @@
+# tests/bench/run builds these on the machine that it measures.
+shared_module('bench-kernels', 'kernels/native.c',
+  c_args: cc.get_supported_arguments('-march=native'),
+  name_prefix: '',
+  dependencies: host,
+  build_by_default: false,
+)
