@@ -69,7 +69,7 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {
     const vec both[] = {a, b};
-    vec picked;
+    vec picked = {0};
     for (int i = 0; i < VEC_BYTES; i += unit)
         memcpy((char *)&picked + i, (const char *)both + ((vec_u8)bytes)[i], (size_t)unit);
     return picked;
