@@ -1,0 +1,63 @@
+# What the scripts in this folder share. Sourcing it moves to the root of the checkout.
+# shellcheck shell=bash
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Debian's own, which sees the python3-* packages.
+python=/usr/bin/python3
+
+die() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+apt_get() {
+    local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
+    if ((EUID == 0)); then
+        "${command[@]}" >/dev/null
+    elif command -v sudo >/dev/null; then
+        sudo "${command[@]}" >/dev/null
+    else
+        die "there is no sudo; as root, run: apt-get $*"
+    fi
+}
+
+is_installed() {
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
+}
+
+# install_packages [PACKAGE]...: whatever is missing of these and of what the build needs.
+install_packages() {
+    command -v apt-get >/dev/null || die "this needs Debian or Ubuntu; README.md shows another way"
+    local package missing=()
+    for package in gcc libc6-dev meson ninja-build pkg-config protobuf-c-compiler \
+        "${libraries[@]}" "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    # One broken source in the machine's list must not stop an install that does not need it.
+    apt_get update || true
+    apt_get install --yes --no-install-recommends "${missing[@]}"
+}
+
+libraries=(libgrpc-dev libjansson-dev libprotobuf-c-dev libuv1-dev uthash-dev)
+
+# configure FOLDER [MESON OPTION]...
+configure() {
+    local again=()
+    [[ ! -e $1/build.ninja ]] || again=(--reconfigure)
+    meson setup "${again[@]}" --prefix="$PWD/$1/prefix" --libdir=lib "$@"
+}
+
+# compile FOLDER: builds, and installs into FOLDER/prefix.
+compile() {
+    ninja -C "$1" -j "$(nproc)"
+    meson install -C "$1" --no-rebuild --quiet
+}
+
+# extract_sample FOLDER: writes elevation.npy, a terrain model among matplotlib's sample data.
+extract_sample() {
+    "$python" -m zipfile --extract \
+        /usr/share/matplotlib/mpl-data/sample_data/jacksboro_fault_dem.npz "$1"
+}
