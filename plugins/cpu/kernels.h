@@ -124,6 +124,8 @@ typedef struct kernels {
     int vector_bytes;
     int pick_cost[2]; /* in loads, roughly: of lanes under four bytes, and of wider ones */
 
+    const struct glue_kernels *glue; /* of the same instruction set */
+
     /* NULL if that combination is not built. */
     const fold *(*find_fold)(element source, mapping map, element lane, combiner op);
 

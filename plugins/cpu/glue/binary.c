@@ -1,8 +1,8 @@
 /* Broadcasting arithmetic and comparisons.
  *
  * A tile is a run of the output: some steps of one loop, and all of the loops inside it. Each
- * operand's part of it is a run too. One that needs a cast or broadcasting is staged in scratch,
- * and kept while later tiles need the same, so the kernel sees long runs however short the rows. */
+ * operand's part of it is a run too. The kernels broadcast along and across long rows. For short
+ * rows or a cast, an operand is staged in scratch, and kept while later tiles need the same. */
 #include <string.h>
 
 #include "plugins/cpu/glue/plan.h"
@@ -37,26 +37,51 @@ static void plan_loops(binary_plan *p, const td_job *job)
 
 static bool needs_cast(const binary_operand *operand)
 {
-    return !changes_nothing(&operand->cast) || is_half(operand->cast.to);
+    return operand->cast.from != operand->cast.to;
 }
 
-static void plan_tiles(binary_plan *p)
+static bool is_long_row(const binary_plan *p, int64_t width)
 {
-    const int64_t most = STAGED_BYTES / size_of(p->lane);
+    return width * size_of(p->output) >= 2 * BLOCK;
+}
+
+/* Moves loops inside the tile while two steps would still fit, and returns the next one. */
+static tiled_loop *enclose_loops(binary_plan *p)
+{
+    const bool casts = needs_cast(&p->operands[0]) || needs_cast(&p->operands[1]);
     p->all_loops = p->loops.count;
     p->inner = p->operands[0].inner = p->operands[1].inner = 1;
     tiled_loop *level = &p->loops.loops[p->loops.count - 1];
-    for (; p->loops.count > 1 && 2 * p->inner * level->extent <= most; p->loops.count--, level--) {
+    for (; p->loops.count > 1; p->loops.count--, level--) {
+        const int64_t most = p->inner > 1 || casts ? STAGED_BYTES : DIRECT_BYTES;
+        if (p->inner * level->extent > most / 2 / size_of(p->lane))
+            break;
         p->inner *= level->extent;
         for (int s = 0; s < OUTPUT; s++)
             p->operands[s].inner *= level->stride[s] ? level->extent : 1;
     }
-    bool stages = p->inner > 1 || p->result != p->output;
-    for (int s = 0; s < OUTPUT; s++)
-        stages |= level->stride[s] && needs_cast(&p->operands[s]);
-    level->step =
-        td_min((stages ? most : DIRECT_BYTES / size_of(p->lane)) / p->inner, level->extent);
-    p->room = stages ? td_max(td_min(2 * level->step, level->extent) * p->inner, BLOCK) : BLOCK;
+    return level;
+}
+
+static void plan_tiles(binary_plan *p)
+{
+    tiled_loop *tiled = enclose_loops(p);
+    p->by_rows = is_long_row(p, p->inner);
+    bool stages = false;
+    for (int s = 0; s < OUTPUT; s++) {
+        binary_operand *operand = &p->operands[s];
+        const bool moves = tiled->stride[s] != 0;
+        operand->repeats = operand->inner == 1 && (p->by_rows || !moves);
+        operand->spreads =
+            !operand->repeats && (operand->inner < p->inner || !(p->by_rows || moves));
+        operand->staged =
+            operand->spreads || needs_cast(operand) || !is_long_row(p, tiled->extent * p->inner);
+        stages |= operand->staged && !operand->repeats;
+    }
+    const int64_t most = (stages ? STAGED_BYTES : DIRECT_BYTES) / size_of(p->lane);
+    tiled->step = td_min(most / p->inner, tiled->extent);
+    p->room =
+        td_max(td_min(2 * tiled->step, tiled->extent) * (stages ? p->inner : p->by_rows), BLOCK);
 }
 
 double plan_binary(glue_plan *plan, const td_job *job)
@@ -68,12 +93,9 @@ double plan_binary(glue_plan *plan, const td_job *job)
     const bool mirrored = mode == TD_BINARY_GT || mode == TD_BINARY_GE;
     if (mirrored)
         mode = mode == TD_BINARY_GT ? TD_BINARY_LT : TD_BINARY_LE;
-    if (type == BOOL && (mode == TD_BINARY_ADD || mode == TD_BINARY_MUL))
-        mode = mode == TD_BINARY_ADD ? TD_BINARY_MAX : TD_BINARY_MIN;
 
-    p->lane = type == BOOL ? U8 : lane_for(type);
+    p->lane = type;
     p->output = (element)job->outputs[0].dtype;
-    p->result = lane_for(p->output);
     p->kernel = plan->tools.glue->find_binary(mode, p->lane);
     p->scalar = op->scalar;
     double seconds = 0;
@@ -93,7 +115,9 @@ double plan_binary(glue_plan *plan, const td_job *job)
     const int64_t count = td_shape_elements(&job->outputs[0].shape);
     if (mode == TD_BINARY_DIV && !is_float(type))
         return seconds + (double)count * (size_of(type) == 8 ? 3e-9 : 0.3e-9);
-    return seconds + pass_seconds(plan->tools, is_half(type) ? 3 : p->inner > 1, count, p->lane);
+    return seconds + pass_seconds(plan->tools,
+                                  is_half(type) + p->operands[0].spreads + p->operands[1].spreads,
+                                  count, p->lane);
 }
 
 typedef struct stage {
@@ -101,7 +125,6 @@ typedef struct stage {
     char *buffers[2];
     int64_t offset, length; /* of what `data` holds */
     const char *data;
-    bool constant; /* within a tile */
 } stage;
 
 static char *spare_buffer(const stage *s)
@@ -109,34 +132,14 @@ static char *spare_buffer(const stage *s)
     return s->buffers[s->data == s->buffers[0]];
 }
 
-/* Points s->data at an operand's elements for a tile, in the kernel's type. */
-static void load_operand(toolkit tools, const binary_plan *p, int side, stage *s, int64_t offset,
-                         int64_t length)
+/* Broadcasts `own` staged elements, from the innermost loop out. */
+static void spread(toolkit tools, const binary_plan *p, int side, stage *s, int64_t own)
 {
-    const binary_operand *operand = &p->operands[side];
-    const tiled_loop *tiled = &p->loops.loops[p->loops.count - 1];
-    if (offset == s->offset && (length <= s->length || s->constant))
-        return;
-    s->offset = offset;
-    s->length = length;
-    s->data = s->source + offset * size_of(operand->cast.from);
-    int64_t own = (tiled->stride[side] ? length : 1) * operand->inner;
-    if (own == length * p->inner && own >= BLOCK && !needs_cast(operand))
-        return;
-
-    cast_row(tools, &operand->cast, s->buffers[0], s->data, own);
-    s->data = s->buffers[0];
-    if (is_half(operand->cast.to))
-        s->data =
-            cast_view(tools, &(casting){operand->cast.to, F32}, spare_buffer(s), s->data, own);
-
-    /* From the inside out, `own` items of `size` bytes remain to be spread. */
+    const int tiled = p->loops.count - 1;
     int64_t size = size_of(p->lane);
-    for (const tiled_loop *level =
-             &p->loops.loops[s->constant ? p->loops.count - 1 : p->all_loops - 1];
-         level >= tiled; level--) {
-        const int64_t extent = s->constant ? BLOCK : level == tiled ? length : level->extent;
-        if (level->stride[side]) {
+    for (int level = p->all_loops - 1; level >= tiled + p->by_rows; level--) {
+        const int64_t extent = level == tiled ? s->length : p->loops.loops[level].extent;
+        if (p->loops.loops[level].stride[side]) {
             own /= extent;
         } else {
             tools.glue->repeat(spare_buffer(s), s->data, size, own, extent);
@@ -146,38 +149,60 @@ static void load_operand(toolkit tools, const binary_plan *p, int side, stage *s
     }
 }
 
+/* An operand's elements for a tile, in the kernel's type. */
+static binary_source load_operand(toolkit tools, const binary_plan *p, int side, stage *s,
+                                  int64_t offset, int64_t length)
+{
+    const binary_operand *operand = &p->operands[side];
+    const bool moves = p->loops.loops[p->loops.count - 1].stride[side] != 0;
+    if (offset != s->offset || length > s->length) {
+        const int64_t own = (moves ? length : 1) * operand->inner;
+        s->offset = offset;
+        s->length = length;
+        s->data = s->source + offset * size_of(operand->cast.from);
+        if (operand->staged) {
+            cast_row(tools, &operand->cast, s->buffers[0], s->data, own);
+            s->data = s->buffers[0];
+        }
+        if (operand->spreads)
+            spread(tools, p, side, s, own);
+    }
+    const int64_t row = !moves ? 0 : operand->repeats ? 1 : p->inner;
+    return (binary_source){s->data, row * size_of(p->lane), operand->repeats};
+}
+
+static stage stage_create(worker *w, const binary_plan *p, const binary_operand *operand)
+{
+    stage s = {operand->input < 0 ? (const void *)&p->scalar
+                                  : w->session->run->inputs[operand->input].host,
+               .offset = -1};
+    /* The kernel reads a whole block of a tile that is shorter. */
+    for (int i = 0; i < operand->staged + operand->spreads; i++)
+        s.buffers[i] =
+            memset(scratch_take(w, p->room, p->lane), 0, (size_t)BLOCK * size_of(p->lane));
+    return s;
+}
+
 static void binary_task(worker *w, const void *context, int64_t first, int64_t count)
 {
     const glue_plan *plan = context;
     const binary_plan *p = &plan->binary;
-    const td_run *run = w->session->run;
-    const int tiled = p->loops.count - 1;
-    stage stages[2];
-    for (int side = 0; side < 2; side++) {
-        const binary_operand *operand = &p->operands[side];
-        stages[side] = (stage){
-            operand->input < 0 ? (const void *)&p->scalar : run->inputs[operand->input].host,
-            {scratch_take(w, p->room, p->lane), scratch_take(w, p->room, p->lane)},
-            .offset = -1,
-            .constant = operand->inner == 1 && p->loops.loops[tiled].stride[side] == 0};
-        /* The kernel reads a whole block of a tile that is shorter. */
-        for (int i = 0; i < 2; i++)
-            memset(stages[side].buffers[i], 0, (size_t)BLOCK * size_of(p->lane));
-    }
-    char *results = scratch_take(w, p->room, p->lane);
-
+    const int size = size_of(p->output), least = BLOCK / size;
+    stage stages[] = {stage_create(w, p, &p->operands[0]), stage_create(w, p, &p->operands[1])};
     for (cursor c = cursor_at(&p->loops, first); count > 0;
          count--, cursor_advance(&p->loops, &c)) {
         checkpoint(w);
-        const int64_t length = cursor_length(&p->loops, &c, tiled), outputs = length * p->inner;
-        for (int side = 0; side < 2; side++)
-            load_operand(plan->tools, p, side, &stages[side], c.offset[side], length);
-        char *target = (char *)run->outputs[0].host + c.offset[OUTPUT] * size_of(p->output);
-        const bool direct = p->result == p->output && outputs >= BLOCK;
-        p->kernel(direct ? target : results, stages[0].data, !stages[0].constant, stages[1].data,
-                  !stages[1].constant, td_max(outputs, BLOCK));
-        if (!direct)
-            cast_row(plan->tools, &(casting){p->result, p->output}, target, results, outputs);
+        const int64_t length = cursor_length(&p->loops, &c, p->loops.count - 1);
+        const int64_t width = p->by_rows ? p->inner : length * p->inner;
+        char *target = (char *)w->session->run->outputs[0].host + c.offset[OUTPUT] * size;
+        _Alignas(MAX_VECTOR) char block[BLOCK];
+        p->kernel(&(binary_rows){width < least ? block : target,
+                                 {load_operand(plan->tools, p, 0, &stages[0], c.offset[0], length),
+                                  load_operand(plan->tools, p, 1, &stages[1], c.offset[1], length)},
+                                 p->by_rows ? length : 1,
+                                 td_max(width, least)});
+        if (width < least)
+            memcpy(target, block, (size_t)(width * size));
     }
 }
 

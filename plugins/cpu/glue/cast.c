@@ -13,7 +13,8 @@ typedef enum cast_step {
     WRAP,
     DEQUANTIZE,
     QUANTIZE,
-    MAKE_WHOLE,
+    ROUND,
+    TRUNCATE,
     TO_ODD_FLOAT
 } cast_step;
 
@@ -48,7 +49,8 @@ static cast_step first_step(const casting *c, element *gives)
     if (c->to_quant.scale != 0 || (is_half(c->from) && is_integer(c->to))) {
         *gives = F32;
     } else if (is_float(c->from) && is_integer(c->to)) {
-        return MAKE_WHOLE;
+        *gives = c->round ? c->from : c->to;
+        return c->round ? ROUND : TRUNCATE;
     } else if (is_half(c->to) && c->from == F64) {
         *gives = F32;
         return TO_ODD_FLOAT;
@@ -63,17 +65,14 @@ static cast_step first_step(const casting *c, element *gives)
 static void take_step(toolkit tools, const casting *c, cast_step step, element gives, void *target,
                       const void *source, int64_t count)
 {
-    _Alignas(MAX_VECTOR) double whole[CHUNK];
     switch (step) {
     case COPY: memcpy(target, source, (size_t)(count * size_of(gives))); break;
     case CONVERT: convert(tools.core, gives, target, c->from, source, count); break;
     case DEQUANTIZE: tools.glue->dequantize(c->from, c->from_quant, target, source, count); break;
     case QUANTIZE: tools.glue->quantize(gives, c->to_quant, target, source, count); break;
     case TO_ODD_FLOAT: tools.glue->to_odd_float(target, source, count); break;
-    case MAKE_WHOLE:
-        tools.glue->make_whole(c->from, c->round, whole, source, count);
-        convert(tools.core, gives, target, c->from, whole, count);
-        break;
+    case ROUND: tools.glue->round_even(gives, target, source, count); break;
+    case TRUNCATE: tools.glue->truncate(gives, target, c->from, source, count); break;
     case WRAP:
         if (size_of(gives) < size_of(c->from))
             tools.glue->wrap(size_of(gives), target, size_of(c->from), source, count);
@@ -85,14 +84,15 @@ static void take_step(toolkit tools, const casting *c, cast_step step, element g
 
 static casting rest_of(const casting *c, element reached)
 {
-    return (casting){reached, c->to, .to_quant = c->to_quant, .round = c->round};
+    return (casting){reached, c->to, .to_quant = c->to_quant,
+                     .round = c->round && reached != c->from};
 }
 
 void cast_row(toolkit tools, const casting *c, void *target, const void *source, int64_t count)
 {
     element gives;
     const cast_step step = first_step(c, &gives);
-    if (gives == c->to && step != MAKE_WHOLE) {
+    if (gives == c->to) {
         take_step(tools, c, step, gives, target, source, count);
         return;
     }
@@ -100,11 +100,9 @@ void cast_row(toolkit tools, const casting *c, void *target, const void *source,
     for (int64_t done = 0; done < count; done += CHUNK) {
         _Alignas(MAX_VECTOR) double between[CHUNK];
         const int64_t chunk = td_min(count - done, CHUNK);
-        void *to = (char *)target + done * size_of(c->to);
-        take_step(tools, c, step, gives, gives == c->to ? to : between,
-                  (const char *)source + done * size_of(c->from), chunk);
-        if (gives != c->to)
-            cast_row(tools, &rest, to, between, chunk);
+        take_step(tools, c, step, gives, between, (const char *)source + done * size_of(c->from),
+                  chunk);
+        cast_row(tools, &rest, (char *)target + done * size_of(c->to), between, chunk);
     }
 }
 
@@ -119,8 +117,9 @@ const void *cast_view(toolkit tools, const casting *c, void *room, const void *s
 
 double cast_seconds(toolkit tools, const casting *c, int64_t count)
 {
-    static const double passes[] = {[CONVERT] = 1,  [WRAP] = 1,       [DEQUANTIZE] = 1,
-                                    [QUANTIZE] = 3, [MAKE_WHOLE] = 4, [TO_ODD_FLOAT] = 4};
+    static const double passes[] = {
+        [CONVERT] = 1, [WRAP] = 1,     [DEQUANTIZE] = 1,  [QUANTIZE] = 3,
+        [ROUND] = 1,   [TRUNCATE] = 2, [TO_ODD_FLOAT] = 4};
     element gives;
     const cast_step step = first_step(c, &gives);
     const casting rest = rest_of(c, gives);

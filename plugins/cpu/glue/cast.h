@@ -14,12 +14,6 @@ static inline casting casting_from(const td_spec *input, element to)
     return (casting){(element)input->dtype, to, input->quant};
 }
 
-/* Halves are computed in float32. */
-static inline element lane_for(element type)
-{
-    return is_half(type) ? F32 : type;
-}
-
 /* Whether the bytes can be used as they are. */
 bool changes_nothing(const casting *c);
 

@@ -6,13 +6,30 @@
 #include "plugins/cpu/element.h"
 
 enum {
-    BLOCK = 64,     /* elements that a binary kernel takes at a time */
+    BLOCK = 64,     /* bytes of results that a binary kernel makes at a time */
     MOST_LANES = 16 /* in a vector of 32-bit elements, on any instruction set */
 };
 
-/* A step is 1 for a row of `count` elements, or 0 for BLOCK copies of one. count >= BLOCK. */
-typedef void binary_fn(void *target, const void *a, int64_t a_step, const void *b, int64_t b_step,
-                       int64_t count);
+/* Halves are computed in float32. */
+ALWAYS_INLINE element lane_for(element type)
+{
+    return is_half(type) ? F32 : type;
+}
+
+typedef struct binary_source {
+    const char *data;
+    ptrdiff_t row_step; /* in bytes */
+    bool repeats;       /* one element serves a whole row */
+} binary_source;
+
+/* The rows of the target are adjacent, and each is at least a BLOCK. */
+typedef struct binary_rows {
+    char *target;
+    binary_source sources[2];
+    int64_t rows, width;
+} binary_rows;
+
+typedef void binary_fn(const binary_rows *job);
 
 /* `count` matrices of items of any size. A step leads to the next row, in bytes. */
 typedef struct matrices {
@@ -31,10 +48,11 @@ typedef struct line_set {
     element type;
     bool across;
     int64_t count, length;
+    const char *upcoming[2]; /* memory of up to the same size, to prefetch while computing */
 } line_set;
 
 typedef struct glue_kernels {
-    /* For any mode but GT and GE, and any type but BOOL and the halves. */
+    /* For any mode but GT and GE. BOOL has no SUB or DIV. */
     binary_fn *(*find_binary)(td_binary_mode mode, element type);
 
     /* Copies each of `count` items `times` times. Reads and writes up to a vector too far. */
@@ -43,8 +61,11 @@ typedef struct glue_kernels {
     /* Keeps the low bytes of integers. */
     void (*wrap)(int size, void *target, int source_size, const void *source, int64_t count);
 
-    /* Rounds F32 or F64 elements to whole numbers: to nearest even, or else toward zero. */
-    void (*make_whole)(element type, bool nearest, void *target, const void *source, int64_t count);
+    /* Rounds F32 or F64 elements to whole numbers, with ties to even. */
+    void (*round_even)(element type, void *target, const void *source, int64_t count);
+
+    /* From F32 or F64 to an integer type. Saturates, and NaN gives 0. */
+    void (*truncate)(element to, void *target, element from, const void *source, int64_t count);
 
     /* td_to_odd_float. */
     void (*to_odd_float)(float *target, const double *source, int64_t count);
@@ -54,18 +75,18 @@ typedef struct glue_kernels {
     void (*dequantize)(element type, td_quant quant, float *values, const void *codes,
                        int64_t count);
 
-    /* From exp(-x) to the sigmoid of x, in F32 or F64. */
-    void (*finish_sigmoid)(element type, void *target, const void *source, int64_t count);
+    /* For any float type. The target may be the source. */
+    void (*sigmoid)(element type, char *target, const char *source, int64_t count);
 
-    /* Touches nothing outside the matrices. */
+    /* Writes only the matrices, and reads nothing before the first or after the last. */
     void (*transpose)(const matrices *job);
 
-    /* Subtracts from each line its peak: the largest element, but never -inf. In these three, there
-     * is one peak, total or factor for each line, and the target may be the source. */
-    void (*center_lines)(const line_set *lines, void *target, const void *source, void *peaks);
-    void (*total_lines)(const line_set *lines, void *totals, const void *source);
-    void (*scale_lines)(const line_set *lines, void *target, const void *source,
-                        const void *factors);
+    /* Gives exp(x - peak), and each line's peak and total. A peak is the largest element, but
+     * never -inf. In these two, the target may be the source. */
+    void (*exponentiate_lines)(const line_set *lines, void *target, const void *source, void *peaks,
+                               void *totals);
+    void (*divide_lines)(const line_set *lines, void *target, const void *source,
+                         const void *divisors);
 
     /* Keys are signed integers of the `size` of their values, 4 or 8, and the best value has the
      * lowest. They live in scratch: the functions that follow run past their end. */
@@ -75,6 +96,9 @@ typedef struct glue_kernels {
     /* Copies the keys that are at most `limit`, with first + i for each, and returns how many. */
     int64_t (*keep_at_most)(int size, void *kept, int64_t *positions, const void *keys,
                             int64_t first, int64_t count, int64_t limit);
+
+    /* Lists first + i for each flag that is 0, and returns how many. A BLOCK of 1s follows them. */
+    int64_t (*find_zeros)(int64_t *positions, const uint8_t *flags, int64_t first, int64_t count);
 
     /* The lowest key in each column of a matrix. MOST_LANES divides `columns`. */
     void (*lowest_in_columns)(int size, void *lowest, const void *keys, int64_t rows,
@@ -88,6 +112,9 @@ typedef struct glue_kernels {
     /* Where a stable sort would put each key, as integers of the same size. Quadratic. */
     void (*rank)(int size, void *ranks, const void *keys, int64_t count);
 } glue_kernels;
+
+/* The transpose of matrices that are too small for wide vectors. It is compiled only once. */
+void transpose_small(const matrices *job);
 
 extern const glue_kernels glue_kernels_portable, glue_kernels_avx2, glue_kernels_avx512,
     glue_kernels_neon;

@@ -87,6 +87,15 @@ static matrices loading(const line_tiling *t, const line_tile *tile, int64_t siz
                       .source_next = plane_bytes};
 }
 
+void prefetch_tile(const line_tiling *t, const line_tile *tile, int size, const char *tensor)
+{
+    enum { CACHE_LINE = 64 };
+    const char *row = tensor + tile_offset(t, tile) * size;
+    for (int64_t left = tile->length; left > 0; left--, row += t->lines.inner * size)
+        for (int64_t at = 0; at < tile->width * size; at += CACHE_LINE)
+            __builtin_prefetch(row + at, 0, 2);
+}
+
 const void *load_tile(toolkit tools, const line_tiling *t, const line_tile *tile, int size,
                       void *room, const void *tensor)
 {

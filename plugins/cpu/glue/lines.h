@@ -50,6 +50,12 @@ static inline bool is_staged_in_place(const line_tiling *t)
     return !t->across && t->lines.inner == 1;
 }
 
+/* Whether a tile's place in the tensor has no gaps. */
+static inline bool is_one_run(const line_tiling *t)
+{
+    return t->width >= t->lines.inner;
+}
+
 /* Of the tile's first element. */
 static inline int64_t tile_offset(const line_tiling *t, const line_tile *tile)
 {
@@ -58,6 +64,9 @@ static inline int64_t tile_offset(const line_tiling *t, const line_tile *tile)
 
 /* A buffer for staged tiles of lines of that length, if they need one. */
 void *take_staging(worker *w, const line_tiling *t, int64_t length, element type);
+
+/* For a tile of one plane. The processor does not foresee so many short rows. */
+void prefetch_tile(const line_tiling *t, const line_tile *tile, int size, const char *tensor);
 
 /* Returns the staged tile, which is in `room` unless it is staged in place. */
 const void *load_tile(toolkit tools, const line_tiling *t, const line_tile *tile, int size,

@@ -1,8 +1,8 @@
 glue_sources = files(
   'binary.c', 'cast.c', 'lines.c', 'plan.c', 'shortlist.c', 'softmax.c', 'top_k.c', 'transpose.c',
-  'unary.c',
+  'transpose_small.c', 'unary.c',
 )
 glue_kernel_sources = files(
-  'kernels/binary.c', 'kernels/keys.c', 'kernels/lines.c', 'kernels/rows.c', 'kernels/table.c',
-  'kernels/transpose.c',
+  'kernels/binary.c', 'kernels/cast.c', 'kernels/keys.c', 'kernels/sigmoid.c', 'kernels/softmax.c',
+  'kernels/table.c', 'kernels/transpose.c',
 )

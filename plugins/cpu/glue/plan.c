@@ -1,19 +1,5 @@
 #include "plugins/cpu/glue/plan.h"
 
-static const glue_kernels *glue_kernels_for(const kernels *core)
-{
-#if defined(__x86_64__)
-    if (core == &kernels_avx512)
-        return &glue_kernels_avx512;
-    if (core == &kernels_avx2)
-        return &glue_kernels_avx2;
-#elif defined(__aarch64__)
-    if (core == &kernels_neon)
-        return &glue_kernels_neon;
-#endif
-    return &glue_kernels_portable;
-}
-
 bool glue_plan_init(glue_plan *plan, const kernels *core, const td_job *job)
 {
     static const struct glue_op {
@@ -30,7 +16,7 @@ bool glue_plan_init(glue_plan *plan, const kernels *core, const td_job *job)
     };
     if (job->op.kind >= TD_OP_END || !ops[job->op.kind].plan)
         return false;
-    *plan = (glue_plan){{core, glue_kernels_for(core)}};
+    *plan = (glue_plan){{core, core->glue}};
     if (td_shape_elements(&job->outputs[0].shape) > 0) {
         plan->run = ops[job->op.kind].run;
         plan->seconds = streaming_seconds(job) + ops[job->op.kind].plan(plan, job);

@@ -9,7 +9,6 @@
 /* cast and sigmoid */
 typedef struct unary_plan {
     casting input;
-    element output;
     bool sigmoid;
     int64_t count;
 } unary_plan;
@@ -18,15 +17,19 @@ typedef struct binary_operand {
     int input; /* -1 for the scalar */
     casting cast;
     int64_t inner; /* its own elements under one step of the tiled loop */
+    bool repeats;  /* has one element for each row of the kernel */
+    bool spreads;  /* must be broadcast in scratch */
+    bool staged;
 } binary_operand;
 
 typedef struct binary_plan {
     nest loops;    /* strides of the two operands and the output, in elements */
     int all_loops; /* counts those inside a tile too, which follow the nest's own */
     binary_operand operands[2];
-    element lane, result, output;
+    element lane, output;
     binary_fn *kernel;
     int64_t inner; /* outputs under one step of the tiled loop */
+    bool by_rows;  /* each step is a row for the kernel, rather than the whole tile */
     int64_t room;  /* elements that a staged tile may need */
     double scalar;
 } binary_plan;
@@ -63,7 +66,7 @@ struct glue_plan {
 glue_plan_fn plan_unary, plan_binary, plan_transpose, plan_softmax, plan_top_k;
 glue_run_fn run_unary, run_binary, run_transpose, run_softmax, run_top_k;
 
-/* Plans a job with the kernels of the same instruction set as `core`. False if it is no glue op. */
+/* False if the job is no glue op. */
 bool glue_plan_init(glue_plan *plan, const kernels *core, const td_job *job);
 
 /* Memory that the tasks of one run share. Without it the session has failed. */

@@ -1,13 +1,15 @@
-/* Elements become candidates if their keys are within a limit. When there are enough, all but the
- * k best are dropped and the limit tightens, so most of a long line is only compared with it. */
+/* The first elements become candidates if their keys are within a limit, and later ones if they
+ * beat the worst candidate. When there are enough, all but the k best are dropped. So most of a
+ * long line is only compared with one value, in its own type. */
 #include "plugins/cpu/glue/shortlist.h"
 
 #include <string.h>
 
 enum {
     CHUNK = 1024,
-    FEW = 64,    /* candidates that are quicker to rank than to thin out */
-    RADIX = 256, /* of the sort */
+    CHALLENGERS = 2048, /* elements compared at a time */
+    FEW = 64,           /* candidates that are quicker to rank than to thin out */
+    RADIX = 256,        /* of the sort */
 };
 
 ALWAYS_INLINE int64_t key_at(int size, const void *keys, int64_t i)
@@ -33,9 +35,27 @@ static int64_t crowd(const shortlist *s)
     return 2 * s->k + FEW;
 }
 
+void gather(int size, void *target, const void *source, const int64_t *positions, int64_t step,
+            int64_t shift, int64_t count)
+{
+#define GATHER_CASE(type)                                                                  \
+    case sizeof(type):                                                                     \
+        for (int64_t i = 0; i < count; i++)                                                \
+            ((type *)target)[i] = ((const type *)source)[positions[i] * step + i * shift]; \
+        break;
+    switch (size) {
+        GATHER_CASE(uint8_t)
+        GATHER_CASE(uint16_t)
+        GATHER_CASE(uint32_t)
+        GATHER_CASE(uint64_t)
+    default: break;
+    }
+}
+
 void shortlist_init(shortlist *s, int64_t length)
 {
-    const int64_t capacity = td_min(crowd(s) + CHUNK, length), chunk = td_min(length, CHUNK);
+    const int64_t capacity = td_min(crowd(s) + CHALLENGERS, length),
+                  chunk = td_min(length, CHALLENGERS);
     s->size = size_of(s->input.to);
     s->keys = scratch_take(s->worker, capacity, s->input.to);
     s->spare_keys = scratch_take(s->worker, capacity, s->input.to);
@@ -43,6 +63,7 @@ void shortlist_init(shortlist *s, int64_t length)
     s->spare_positions = scratch_take(s->worker, s->k, I64);
     s->chunk_values = scratch_take(s->worker, chunk, s->input.to);
     s->chunk_keys = scratch_take(s->worker, chunk, s->input.to);
+    s->at_most = s->tools.glue->find_binary(TD_BINARY_LE, s->input.from);
 }
 
 /* The k-th lowest key, or any limit that exactly k keys are within. */
@@ -69,8 +90,8 @@ static int64_t limit_for_k(shortlist *s, const void *keys, int64_t count)
     return low;
 }
 
-/* Keeps the k best candidates. Returns a key that no later element wins with. */
-ALWAYS_INLINE int64_t thin_out_keys(shortlist *s, int size)
+/* Keeps the k best candidates. */
+ALWAYS_INLINE void thin_out_keys(shortlist *s, int size)
 {
     const int64_t limit = limit_for_k(s, s->keys, s->count), count = s->count;
     int64_t ties = s->k - (limit > -worst_key(s) - 1
@@ -86,12 +107,14 @@ ALWAYS_INLINE int64_t thin_out_keys(shortlist *s, int size)
         ties -= key == limit;
     }
     s->count = s->k;
-    return limit;
 }
 
-static int64_t thin_out(shortlist *s)
+static void thin_out(shortlist *s)
 {
-    return s->size == 4 ? thin_out_keys(s, 4) : thin_out_keys(s, 8);
+    if (s->size == 4)
+        thin_out_keys(s, 4);
+    else
+        thin_out_keys(s, 8);
 }
 
 /* Dealt into columns, the first keys give a limit cheaply: k of the columns have a key within it.
@@ -105,27 +128,68 @@ static int64_t first_limit(shortlist *s, int64_t count)
     return limit_for_k(s, s->keys, columns);
 }
 
+static void make_keys(shortlist *s, void *keys, const void *elements, int64_t count)
+{
+    s->tools.glue->make_keys(s->input.to, s->smallest, keys,
+                             cast_view(s->tools, &s->input, s->chunk_values, elements, count),
+                             count);
+}
+
+static void admit_by_key(shortlist *s, const char *line, int64_t first, int64_t count)
+{
+    make_keys(s, s->chunk_keys, line + first * size_of(s->input.from), count);
+    const int64_t limit = first == 0 ? first_limit(s, count) : worst_key(s);
+    s->count +=
+        s->tools.glue->keep_at_most(s->size, (char *)s->keys + s->count * s->size,
+                                    s->positions + s->count, s->chunk_keys, first, count, limit);
+}
+
+static int64_t worst_position(const shortlist *s)
+{
+    int64_t worst = 0;
+    for (int64_t i = 1; i < s->count; i++)
+        worst = key_at(s->size, s->keys, i) > key_at(s->size, s->keys, worst) ? i : worst;
+    return s->positions[worst];
+}
+
+/* Admits the elements that beat `rival`, and any that a NaN leaves in doubt. */
+static void admit_challengers(shortlist *s, const char *line, int64_t first, int64_t count,
+                              const char *rival)
+{
+    /* The kernel takes at least a block, so a short tail starts early. */
+    const int size = size_of(s->input.from);
+    const int64_t early = td_max(BLOCK - count, 0);
+    _Alignas(MAX_VECTOR) uint8_t lost[CHALLENGERS + BLOCK];
+    binary_rows job = {(char *)lost, .rows = 1, .width = early + count};
+    job.sources[s->smallest] = (binary_source){line + (first - early) * size};
+    job.sources[!s->smallest] = (binary_source){rival, .repeats = true};
+    s->at_most(&job);
+    memset(lost + early + count, 1, BLOCK);
+
+    int64_t *positions = s->positions + s->count;
+    const int64_t found = s->tools.glue->find_zeros(positions, lost + early, first, count);
+    if (found == 0)
+        return;
+    gather(size, s->chunk_keys, line, positions, 1, 0, found);
+    make_keys(s, (char *)s->keys + s->count * s->size, s->chunk_keys, found);
+    s->count += found;
+}
+
 static void gather_candidates(shortlist *s, const char *line, int64_t length)
 {
-    const glue_kernels *glue = s->tools.glue;
-    int64_t limit = 0;
-    s->count = 0;
-    for (int64_t first = 0; first < length; first += CHUNK) {
+    int64_t first = 0;
+    for (s->count = 0; s->count < s->k; first += CHUNK) {
         checkpoint(s->worker);
-        if (s->count >= crowd(s)) {
-            const int64_t losing = thin_out(s);
-            if (losing == -worst_key(s) - 1)
-                return;
-            limit = losing - 1;
-        }
-        const int64_t count = td_min(length - first, CHUNK);
-        const void *values = cast_view(s->tools, &s->input, s->chunk_values,
-                                       line + first * size_of(s->input.from), count);
-        glue->make_keys(s->input.to, s->smallest, s->chunk_keys, values, count);
-        if (first == 0)
-            limit = first_limit(s, count);
-        s->count += glue->keep_at_most(s->size, (char *)s->keys + s->count * s->size,
-                                       s->positions + s->count, s->chunk_keys, first, count, limit);
+        admit_by_key(s, line, first, td_min(length - first, CHUNK));
+    }
+    for (const char *rival = NULL; first < length; first += CHALLENGERS) {
+        checkpoint(s->worker);
+        const bool crowded = s->count >= crowd(s);
+        if (crowded)
+            thin_out(s);
+        if (crowded || !rival)
+            rival = line + worst_position(s) * size_of(s->input.from);
+        admit_challengers(s, line, first, td_min(length - first, CHALLENGERS), rival);
     }
 }
 

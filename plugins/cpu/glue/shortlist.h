@@ -12,6 +12,7 @@ typedef struct shortlist {
     int64_t k;
 
     int size; /* of a key */
+    binary_fn *at_most;
     int64_t count;
     void *keys, *spare_keys;
     int64_t *positions, *spare_positions;
@@ -23,3 +24,7 @@ void shortlist_init(shortlist *s, int64_t length);
 
 /* Writes the positions of the k best, best first. */
 void shortlist_select(shortlist *s, int64_t *best, const char *line, int64_t length);
+
+/* Copies source[positions[i] * step + i * shift] for each i. */
+void gather(int size, void *target, const void *source, const int64_t *positions, int64_t step,
+            int64_t shift, int64_t count);

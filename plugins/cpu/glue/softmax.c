@@ -1,7 +1,7 @@
 /* softmax, a tile at a time: exp(x - peak) / total.
  *
  * A long line is cut into segments, each with a peak and a total of its own. From those comes a
- * factor for each segment, and a second pass scales by it. */
+ * divisor for each segment, and a second pass applies it. */
 #include <math.h>
 
 #include "plugins/cpu/glue/plan.h"
@@ -9,8 +9,8 @@
 enum {
     TILE_BYTES = 8192,
     SHORTEST_RUN = 32,
-    /* These two bound the error of a segment's total too. */
-    LONGEST_RUN_BYTES = 16384,
+    /* Longer lines would not stay in a core's cache until they are divided. */
+    LONGEST_RUN_BYTES = 256 << 10,
     LONGEST_ACROSS = 1024,
 };
 
@@ -20,22 +20,26 @@ double plan_softmax(glue_plan *plan, const td_job *job)
     const element output = (element)job->outputs[0].dtype, lane = lane_for(output);
     const td_lines lines = td_lines_of(&job->inputs[0].shape, &job->op.softmax.axes);
     const bool across = lines.inner >= MOST_LANES || lines.length < SHORTEST_RUN;
+    const int64_t longest =
+        across ? LONGEST_ACROSS : LONGEST_RUN_BYTES / size_of(lane) / lines.inner;
     const int64_t segments =
-        td_ceil_div(lines.length, across ? LONGEST_ACROSS : LONGEST_RUN_BYTES / size_of(lane));
+        lines.length <= longest
+            ? 1
+            : td_ceil_div(lines.length, across ? longest : TILE_BYTES / size_of(lane));
     p->tiling = line_tiling_of(lines, across, segments, TILE_BYTES / size_of(lane));
     p->input = casting_from(&job->inputs[0], lane);
     p->output = (casting){lane, output};
 
     const int64_t count = td_shape_elements(&job->inputs[0].shape);
     const double passes =
-        (is_staged_in_place(&p->tiling) ? 7 : 11) * (segments > 1 && lane != output ? 2 : 1);
+        (is_staged_in_place(&p->tiling) ? 6 : 10) * (segments > 1 && lane != output ? 2 : 1);
     return cast_seconds(plan->tools, &p->input, count) +
            pass_seconds(plan->tools, passes, count, lane);
 }
 
 typedef struct softmax_run {
     const glue_plan *plan;
-    /* For long lines: a row of `pitch` for each plane and segment. Totals become factors. */
+    /* For long lines: a row of `pitch` for each plane and segment. Totals become divisors. */
     char *peaks, *totals;
     int64_t pitch;
     bool second_pass;
@@ -45,55 +49,60 @@ typedef struct buffers {
     void *input, *work, *output, *peaks, *totals;
 } buffers;
 
-static void exponentiate(toolkit tools, const softmax_plan *p, const line_tile *tile,
-                         const line_set *lines, const buffers *b, const void *input)
+/* A tile's exps wait in the output until they are divided, unless that would round or move them. */
+static bool works_in_output(const softmax_plan *p)
 {
-    const int64_t count = lines->count * lines->length;
-    const void *stored =
-        load_tile(tools, &p->tiling, tile, size_of(p->input.from), b->input, input);
-    tools.glue->center_lines(lines, b->work, cast_view(tools, &p->input, b->work, stored, count),
-                             b->peaks);
-    tools.core->apply(ROW_EXP, lines->type, b->work, b->work, NULL, 0, count);
+    return is_staged_in_place(&p->tiling) && changes_nothing(&p->output);
 }
 
-static void invert(element type, void *values, int64_t count)
+static line_set lines_of(const softmax_plan *p, const td_run *run, const line_tile *tile,
+                         const line_tile *next, const char *work)
 {
-    for (int64_t i = 0; type == F32 && i < count; i++)
-        ((float *)values)[i] = 1 / ((float *)values)[i];
-    for (int64_t i = 0; type == F64 && i < count; i++)
-        ((double *)values)[i] = 1 / ((double *)values)[i];
+    const line_tiling *t = &p->tiling;
+    line_set lines = {p->input.to, t->across, staged_lines(t, tile), tile->length, {work, work}};
+    if (is_one_run(t)) {
+        lines.upcoming[0] =
+            (char *)run->inputs[0].host + tile_offset(t, next) * size_of(p->input.from);
+        lines.upcoming[1] =
+            (char *)run->outputs[0].host + tile_offset(t, next) * size_of(p->output.to);
+    } else {
+        prefetch_tile(t, next, size_of(p->input.from), run->inputs[0].host);
+        prefetch_tile(t, tile, size_of(p->output.to), run->outputs[0].host);
+    }
+    return lines;
 }
 
-static void softmax_tile(const softmax_run *r, const td_run *run, const line_tile *tile, buffers b)
+static void softmax_tile(const softmax_run *r, const td_run *run, const line_tile *tile,
+                         const line_tile *next, buffers b)
 {
     const toolkit tools = r->plan->tools;
     const softmax_plan *p = &r->plan->softmax;
     const line_tiling *t = &p->tiling;
-    const line_set lines = {p->input.to, t->across, staged_lines(t, tile), tile->length};
     const int size = size_of(p->output.to);
     void *output = run->outputs[0].host, *target = tile_target(t, tile, size, b.output, output);
+    void *work = changes_nothing(&p->output) ? target : b.work;
+    const line_set lines = lines_of(p, run, tile, next, work);
+    const int64_t count = lines.count * lines.length;
 
-    /* Between passes the exps wait in the output, unless they would be rounded or moved. */
-    const bool waits = is_staged_in_place(t) && changes_nothing(&p->output);
+    const void *divisors = b.totals;
     if (t->segments > 1) {
         const int64_t at = ((tile->plane * t->segments + tile->segment) * r->pitch + tile->column) *
                            size_of(lines.type);
-        b.totals = r->totals + at;
+        divisors = r->totals + at;
+        b.totals = r->second_pass ? b.totals : r->totals + at;
         b.peaks = r->second_pass ? b.peaks : r->peaks + at;
-        b.work = waits ? target : b.work;
     }
-    if (!r->second_pass || !waits)
-        exponentiate(tools, p, tile, &lines, &b, run->inputs[0].host);
-    if (!r->second_pass) {
-        tools.glue->total_lines(&lines, b.totals, b.work);
-        if (t->segments > 1)
-            return;
-        invert(lines.type, b.totals, lines.count);
+    if (!r->second_pass || !works_in_output(p)) {
+        const void *stored =
+            load_tile(tools, t, tile, size_of(p->input.from), b.input, run->inputs[0].host);
+        tools.glue->exponentiate_lines(
+            &lines, work, cast_view(tools, &p->input, work, stored, count), b.peaks, b.totals);
     }
-    tools.glue->scale_lines(&lines, changes_nothing(&p->output) ? target : b.work, b.work,
-                            b.totals);
-    if (!changes_nothing(&p->output))
-        cast_row(tools, &p->output, target, b.work, lines.count * lines.length);
+    if (t->segments > 1 && !r->second_pass)
+        return;
+    tools.glue->divide_lines(&lines, work, work, divisors);
+    if (work != target)
+        cast_row(tools, &p->output, target, work, count);
     store_tile(tools, t, tile, size, b.output, output);
 }
 
@@ -103,17 +112,22 @@ static void tiles_task(worker *w, const void *context, int64_t first, int64_t co
     const softmax_plan *p = &r->plan->softmax;
     const line_tiling *t = &p->tiling;
     const int64_t length = longest_segment(t);
+    void *staging = take_staging(w, t, length, p->output.to);
     const buffers b = {
-        .input = take_staging(w, t, length, p->input.from),
-        .work = scratch_take(w, most_lines(t) * length, p->input.to),
-        .output = take_staging(w, t, length, p->output.to),
+        .input =
+            p->input.from == p->output.to ? staging : take_staging(w, t, length, p->input.from),
+        .work = changes_nothing(&p->output) ? NULL
+                                            : scratch_take(w, most_lines(t) * length, p->input.to),
+        .output = staging,
         .peaks = scratch_take(w, most_lines(t), p->input.to),
         .totals = scratch_take(w, most_lines(t), p->input.to),
     };
-    for (int64_t number = first; number < first + count; number++) {
+    line_tile tile = line_tile_at(t, first);
+    for (int64_t number = first + 1; number <= first + count; number++) {
         checkpoint(w);
-        const line_tile tile = line_tile_at(t, number);
-        softmax_tile(r, w->session->run, &tile, b);
+        const line_tile next = number < first + count ? line_tile_at(t, number) : tile;
+        softmax_tile(r, w->session->run, &tile, &next, b);
+        tile = next;
     }
 }
 
@@ -131,7 +145,7 @@ static void store_real(element type, char *values, int64_t i, double value)
         ((double *)(void *)values)[i] = value;
 }
 
-static void factors_task(worker *w, const void *context, int64_t first, int64_t count)
+static void divisors_task(worker *w, const void *context, int64_t first, int64_t count)
 {
     const softmax_run *r = context;
     const line_tiling *t = &r->plan->softmax.tiling;
@@ -151,7 +165,7 @@ static void factors_task(worker *w, const void *context, int64_t first, int64_t 
             store_real(type, r->totals, i, weight);
         }
         for (int64_t i = start; i < end; i += r->pitch)
-            store_real(type, r->totals, i, load_real(type, r->totals, i) / (double)total);
+            store_real(type, r->totals, i, (double)total / load_real(type, r->totals, i));
     }
 }
 
@@ -171,7 +185,7 @@ void run_softmax(session *s, const glue_plan *plan)
     r.peaks = memory.bytes;
     r.totals = memory.bytes + bytes;
     run_tasks(s, line_tile_count(t), plan->seconds * 0.7, tiles_task, &r);
-    run_tasks(s, t->lines.outer * t->lines.inner, 10e-9 * (double)count, factors_task, &r);
+    run_tasks(s, t->lines.outer * t->lines.inner, 10e-9 * (double)count, divisors_task, &r);
     r.second_pass = true;
     run_tasks(s, line_tile_count(t), plan->seconds * 0.3, tiles_task, &r);
 }

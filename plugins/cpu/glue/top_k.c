@@ -46,24 +46,6 @@ typedef struct contest {
     int64_t *indices;
 } contest;
 
-/* Copies source[positions[i] * step + i * shift] for each i. */
-static void gather(int size, void *target, const void *source, const int64_t *positions,
-                   int64_t step, int64_t shift, int64_t count)
-{
-#define GATHER_CASE(type)                                                                  \
-    case sizeof(type):                                                                     \
-        for (int64_t i = 0; i < count; i++)                                                \
-            ((type *)target)[i] = ((const type *)source)[positions[i] * step + i * shift]; \
-        break;
-    switch (size) {
-        GATHER_CASE(uint8_t)
-        GATHER_CASE(uint16_t)
-        GATHER_CASE(uint32_t)
-        GATHER_CASE(uint64_t)
-    default: break;
-    }
-}
-
 static void select_across(worker *w, const contest *r, const line_tile *tile, const char *input,
                           char *values, int64_t *indices)
 {

@@ -1,3 +1,4 @@
+#include "plugins/cpu/glue/kernels.h"
 #include "plugins/cpu/kernels/folds.h"
 
 #define FOLD_ROW(...)           \
@@ -21,6 +22,7 @@ static const fold *find_fold(element source, mapping map, element lane, combiner
 const kernels LOCAL(kernels) = {
     .vector_bytes = VEC_BYTES,
     .pick_cost = PICK_COST,
+    .glue = &LOCAL(glue_kernels),
     .find_fold = find_fold,
     .convert = LOCAL(convert),
     .scale = LOCAL(scale),

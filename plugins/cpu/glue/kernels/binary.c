@@ -1,80 +1,183 @@
 /* Arithmetic and comparisons. Loops of a fixed length vectorise without any scalar tail. */
 #include "core/util.h"
+#include "plugins/cpu/glue/kernels/halves.h"
 #include "plugins/cpu/glue/kernels/local.h"
 #include "plugins/cpu/glue/kernels/vectors.h"
 
-/* The last block overlaps the one before it. */
-#define DEFINE_BINARY(name, type, result, expression)                                            \
-    static void name(void *target, const void *a, int64_t a_step, const void *b, int64_t b_step, \
-                     int64_t count)                                                              \
-    {                                                                                            \
-        for (int64_t next = 0; next < count; next += BLOCK) {                                    \
-            const int64_t first = td_min(next, count - BLOCK);                                   \
-            const type *xs = (const type *)a + first * a_step;                                   \
-            const type *ys = (const type *)b + first * b_step;                                   \
-            result *results = (result *)target + first;                                          \
-            _Pragma("GCC ivdep") for (int i = 0; i < BLOCK; i++)                                 \
-            {                                                                                    \
-                const type x = xs[i], y = ys[i];                                                 \
-                results[i] = (result)(expression);                                               \
-            }                                                                                    \
-        }                                                                                        \
+typedef void block_fn(char *restrict target, const char *restrict a, const char *restrict b);
+
+/* Where a row's first block is. An element that repeats is copied to fill one. */
+ALWAYS_INLINE const char *row_start(binary_source source, int64_t row, int size, int count,
+                                    vec *copies)
+{
+    const char *first = source.data + row * source.row_step;
+    if (!source.repeats)
+        return first;
+    UNROLLED for (int i = 0; i < count * size / VEC_BYTES; i++) copies[i] =
+        vec_load_splat(size, first);
+    return (const char *)copies;
+}
+
+/* A row's last block overlaps the one before it. */
+ALWAYS_INLINE void by_blocks(binary_rows job, int size, int result_size, block_fn *block)
+{
+    const int count = BLOCK / result_size;
+    const ptrdiff_t a_step = job.sources[0].repeats ? 0 : size,
+                    b_step = job.sources[1].repeats ? 0 : size;
+    vec copies[2][BLOCK * sizeof(double) / VEC_BYTES];
+    for (int64_t row = 0; row < job.rows; row++) {
+        const char *a = row_start(job.sources[0], row, size, count, copies[0]),
+                   *b = row_start(job.sources[1], row, size, count, copies[1]);
+        for (int64_t left = job.width; left > 0; left -= count) {
+            if (__builtin_expect(left < count, false)) {
+                a -= (count - left) * a_step;
+                b -= (count - left) * b_step;
+                job.target -= (count - left) * result_size;
+            }
+            block(job.target, a, b);
+            a += count * a_step;
+            b += count * b_step;
+            job.target += BLOCK;
+        }
+    }
+}
+
+#define DEFINE_KERNEL(name, type, result)                            \
+    static void name(const binary_rows *job)                         \
+    {                                                                \
+        by_blocks(*job, sizeof(type), sizeof(result), name##_block); \
     }
 
-/* What a sign does not change. Multiplying by 1U keeps narrow operands from becoming int. */
-#define DEFINE_SIGNLESS(id, type)                   \
-    DEFINE_BINARY(add_##id, type, type, x + y)      \
-    DEFINE_BINARY(sub_##id, type, type, x - y)      \
-    DEFINE_BINARY(mul_##id, type, type, 1U * x * y) \
-    DEFINE_BINARY(eq_##id, type, uint8_t, x == y)   \
-    DEFINE_BINARY(ne_##id, type, uint8_t, x != y)
+#define DEFINE_BINARY(name, type, result, expression)                                   \
+    ALWAYS_INLINE void name##_block(char *restrict target, const char *restrict a,      \
+                                    const char *restrict b)                             \
+    {                                                                                   \
+        _Pragma("GCC ivdep")                                                            \
+            _Pragma("GCC unroll 4") for (size_t i = 0; i < BLOCK / sizeof(result); i++) \
+        {                                                                               \
+            const type x = ((const type *)a)[i], y = ((const type *)b)[i];              \
+            ((result *)target)[i] = (result)(expression);                               \
+        }                                                                               \
+    }                                                                                   \
+    DEFINE_KERNEL(name, type, result)
 
-#define DEFINE_ORDERED(id, type, quotient)                               \
-    DEFINE_BINARY(div_##id, type, type, quotient)                        \
-    DEFINE_BINARY(min_##id, type, type, (x < y) | IS_NAN(id, x) ? x : y) \
-    DEFINE_BINARY(max_##id, type, type, (x > y) | IS_NAN(id, x) ? x : y) \
-    DEFINE_BINARY(lt_##id, type, uint8_t, x < y)                         \
-    DEFINE_BINARY(le_##id, type, uint8_t, x <= y)
+/* float32 has more than twice a half's digits, so rounding twice gives what rounding once does. */
+#define DEFINE_HALF_BINARY(name, id, sign)                                                         \
+    ALWAYS_INLINE void name##_block(char *restrict target, const char *restrict a,                 \
+                                    const char *restrict b)                                        \
+    {                                                                                              \
+        for (int at = 0; at < BLOCK; at += VEC_BYTES) {                                            \
+            const floats x = load_halves(id, a + at), y = load_halves(id, b + at);                 \
+            store_halves(id, target + at, (floats){x.first sign y.first, x.second sign y.second}); \
+        }                                                                                          \
+    }                                                                                              \
+    DEFINE_KERNEL(name, uint16_t, uint16_t)
 
-#define IS_NAN(id, x) \
-    ((id) == F32 ? __builtin_isnan((float)(x)) : (id) == F64 && __builtin_isnan((double)(x)))
+#define DEFINE_HALF_ARITHMETIC(id)      \
+    DEFINE_HALF_BINARY(add_##id, id, +) \
+    DEFINE_HALF_BINARY(sub_##id, id, -) \
+    DEFINE_HALF_BINARY(mul_##id, id, *) \
+    DEFINE_HALF_BINARY(div_##id, id, /)
+
+/* Multiplying by 1U keeps narrow operands from becoming int. */
+#define DEFINE_ARITHMETIC(id, type)            \
+    DEFINE_BINARY(add_##id, type, type, x + y) \
+    DEFINE_BINARY(sub_##id, type, type, x - y) \
+    DEFINE_BINARY(mul_##id, type, type, 1U * x * y)
 
 /* A float type with bits to spare divides integers exactly, and in vectors. */
 #define THROUGH(real, whole) ((whole)((real)x / (real)(y + (y == 0))) & -(whole)(y != 0))
 #define OR_NEGATED(unsigned_type, quotient) \
     (y == -1 ? -(unsigned_type)x : (unsigned_type)(quotient))
 
-/* The type, the one whose signless functions it uses, and its quotient. */
-#define TYPES(X)                                                         \
-    X(F32, float, F32, x / y)                                            \
-    X(F64, double, F64, x / y)                                           \
-    X(I8, int8_t, U8, THROUGH(float, int32_t))                           \
-    X(I16, int16_t, U16, THROUGH(float, int32_t))                        \
-    X(I32, int32_t, U32, OR_NEGATED(uint32_t, THROUGH(double, int32_t))) \
-    X(I64, int64_t, U64, OR_NEGATED(uint64_t, y ? x / y : 0))            \
-    X(U8, uint8_t, U8, THROUGH(float, int32_t))                          \
-    X(U16, uint16_t, U16, THROUGH(float, int32_t))                       \
-    X(U32, uint32_t, U32, THROUGH(double, uint32_t))                     \
-    X(U64, uint64_t, U64, y ? x / y : 0)
+/* Each kind of type has a value to compare by, and a test for the NaNs that this value hides. */
+#define PLAIN_VALUE(x) (x)
+#define PLAIN_HIDES(id, x) false
+#define TRUTH_VALUE(x) ((uint8_t)((x) != 0))
+#define TRUTH_HIDES(id, x) false
+#define HALF_VALUE(x) ((int16_t)((x) < 0 ? -MAGNITUDE(x) : (x)))
+#define HALF_HIDES(id, x) (MAGNITUDE(x) > (int16_t)(INT16_MAX - fraction_mask(id)))
+#define MAGNITUDE(x) ((int16_t)((x)&INT16_MAX))
 
-DEFINE_SIGNLESS(F32, float)
-DEFINE_SIGNLESS(F64, double)
-DEFINE_SIGNLESS(U8, uint8_t)
-DEFINE_SIGNLESS(U16, uint16_t)
-DEFINE_SIGNLESS(U32, uint32_t)
-DEFINE_SIGNLESS(U64, uint64_t)
-#define DEFINE_TYPE(id, type, signless, quotient) DEFINE_ORDERED(id, type, quotient)
-TYPES(DEFINE_TYPE)
+#define COMPARE(id, kind, sign) \
+    ((kind##_VALUE(x) sign kind##_VALUE(y)) & !kind##_HIDES(id, x) & !kind##_HIDES(id, y))
+#define IS_NAN(id, kind, x)                       \
+    ((id) == F32   ? __builtin_isnan((float)(x))  \
+     : (id) == F64 ? __builtin_isnan((double)(x)) \
+                   : kind##_HIDES(id, x))
+#define EXTREME(id, kind, sign)                                                                \
+    ((id) == BOOL                                    ? (x != 0) sign(y != 0) ? x != 0 : y != 0 \
+     : COMPARE(id, kind, sign) | IS_NAN(id, kind, x) ? x                                       \
+                                                     : y)
+
+#define DEFINE_EQUALITY(id, type, kind)                          \
+    DEFINE_BINARY(eq_##id, type, uint8_t, COMPARE(id, kind, ==)) \
+    DEFINE_BINARY(ne_##id, type, uint8_t, !COMPARE(id, kind, ==))
+
+#define DEFINE_ORDER(id, type, kind)                            \
+    DEFINE_BINARY(min_##id, type, type, EXTREME(id, kind, <))   \
+    DEFINE_BINARY(max_##id, type, type, EXTREME(id, kind, >))   \
+    DEFINE_BINARY(lt_##id, type, uint8_t, COMPARE(id, kind, <)) \
+    DEFINE_BINARY(le_##id, type, uint8_t, COMPARE(id, kind, <=))
+
+/* A signed type shares its other kernels with the unsigned one. */
+#define DEFINE_SIGNED(id, type, quotient)         \
+    DEFINE_BINARY(div_##id, type, type, quotient) \
+    DEFINE_ORDER(id, type, PLAIN)
+
+#define DEFINE_PLAIN(id, type, quotient) \
+    DEFINE_SIGNED(id, type, quotient)    \
+    DEFINE_ARITHMETIC(id, type)          \
+    DEFINE_EQUALITY(id, type, PLAIN)
+
+#define DEFINE_HALF(id)                \
+    DEFINE_HALF_ARITHMETIC(id)         \
+    DEFINE_EQUALITY(id, int16_t, HALF) \
+    DEFINE_ORDER(id, int16_t, HALF)
+
+DEFINE_HALF(F16)
+DEFINE_HALF(BF16)
+DEFINE_PLAIN(F32, float, x / y)
+DEFINE_PLAIN(F64, double, x / y)
+DEFINE_SIGNED(I8, int8_t, THROUGH(float, int32_t))
+DEFINE_SIGNED(I16, int16_t, THROUGH(float, int32_t))
+DEFINE_SIGNED(I32, int32_t, OR_NEGATED(uint32_t, THROUGH(double, int32_t)))
+DEFINE_SIGNED(I64, int64_t, OR_NEGATED(uint64_t, y ? x / y : 0))
+DEFINE_PLAIN(U8, uint8_t, THROUGH(float, int32_t))
+DEFINE_PLAIN(U16, uint16_t, THROUGH(float, int32_t))
+DEFINE_PLAIN(U32, uint32_t, THROUGH(double, uint32_t))
+DEFINE_PLAIN(U64, uint64_t, y ? x / y : 0)
+DEFINE_EQUALITY(BOOL, uint8_t, TRUTH)
+DEFINE_ORDER(BOOL, uint8_t, TRUTH)
 
 binary_fn *GLUE(find_binary)(td_binary_mode mode, element type)
 {
-#define TYPE_ROW(id, type, signless, quotient)                                  \
-    [id] = {[TD_BINARY_ADD] = add_##signless, [TD_BINARY_SUB] = sub_##signless, \
-            [TD_BINARY_MUL] = mul_##signless, [TD_BINARY_DIV] = div_##id,       \
-            [TD_BINARY_MIN] = min_##id,       [TD_BINARY_MAX] = max_##id,       \
-            [TD_BINARY_EQ] = eq_##signless,   [TD_BINARY_NE] = ne_##signless,   \
-            [TD_BINARY_LT] = lt_##id,         [TD_BINARY_LE] = le_##id},
-    static binary_fn *const functions[BOOL][TD_BINARY_GT] = {TYPES(TYPE_ROW)};
+#define COMPARING(id, signless)                                                             \
+    [TD_BINARY_MIN] = min_##id, [TD_BINARY_MAX] = max_##id, [TD_BINARY_EQ] = eq_##signless, \
+    [TD_BINARY_NE] = ne_##signless, [TD_BINARY_LT] = lt_##id, [TD_BINARY_LE] = le_##id
+#define TYPE_ROW(id, signless)            \
+    [id] = {                              \
+        [TD_BINARY_ADD] = add_##signless, \
+        [TD_BINARY_SUB] = sub_##signless, \
+        [TD_BINARY_MUL] = mul_##signless, \
+        [TD_BINARY_DIV] = div_##id,       \
+        COMPARING(id, signless)           \
+    }
+    static binary_fn *const functions[TD_DTYPE_END][TD_BINARY_GT] = {
+        TYPE_ROW(F16, F16),
+        TYPE_ROW(BF16, BF16),
+        TYPE_ROW(F32, F32),
+        TYPE_ROW(F64, F64),
+        TYPE_ROW(I8, U8),
+        TYPE_ROW(I16, U16),
+        TYPE_ROW(I32, U32),
+        TYPE_ROW(I64, U64),
+        TYPE_ROW(U8, U8),
+        TYPE_ROW(U16, U16),
+        TYPE_ROW(U32, U32),
+        TYPE_ROW(U64, U64),
+        [BOOL] = {[TD_BINARY_ADD] = max_BOOL, [TD_BINARY_MUL] = min_BOOL, COMPARING(BOOL, BOOL)},
+    };
     return functions[type][mode];
 }
 

@@ -89,6 +89,19 @@ int64_t GLUE(keep_at_most)(int size, void *kept, int64_t *positions, const void 
     return IN_SIZE(size, keep_at_most, kept, positions, keys, first, count, limit);
 }
 
+int64_t GLUE(find_zeros)(int64_t *positions, const uint8_t *flags, int64_t first, int64_t count)
+{
+    int64_t found = 0;
+    for (int64_t i = 0; i < count; i += BLOCK) {
+        uint64_t set = 0;
+        UNROLLED for (int at = 0; at < BLOCK; at += VEC_BYTES) set |=
+            vec_flag_bits(vec_load(flags + i + at)) << at;
+        for (uint64_t bits = ~set; bits; bits &= bits - 1)
+            positions[found++] = first + i + __builtin_ctzll(bits);
+    }
+    return found;
+}
+
 ALWAYS_INLINE void lowest_in_columns(int size, char *lowest, const char *keys, int64_t rows,
                                      int64_t columns)
 {

@@ -4,14 +4,13 @@
 #include "plugins/cpu/glue/kernels.h"
 #include "plugins/cpu/kernels/local.h"
 
-#define GLUE_KERNELS(X)                                                                          \
-    X(find_binary)                                                                               \
-    X(repeat) X(wrap) X(make_whole) X(to_odd_float) X(quantize) X(dequantize) X(finish_sigmoid)  \
-        X(transpose) X(center_lines) X(total_lines) X(scale_lines) X(make_keys) X(count_at_most) \
-            X(keep_at_most) X(lowest_in_columns) X(best_in_columns) X(rank)
+#define GLUE_KERNELS(X)                                                                            \
+    X(find_binary)                                                                                 \
+    X(repeat) X(wrap) X(round_even) X(truncate) X(to_odd_float) X(quantize) X(dequantize)          \
+        X(sigmoid) X(transpose) X(exponentiate_lines) X(divide_lines) X(make_keys)                 \
+            X(count_at_most) X(keep_at_most) X(find_zeros) X(lowest_in_columns) X(best_in_columns) \
+                X(rank)
 
 #define GLUE(name) LOCAL(glue_##name)
 #define DECLARE_GLUE_KERNEL(name) __typeof__(*((glue_kernels *)NULL)->name) GLUE(name);
 GLUE_KERNELS(DECLARE_GLUE_KERNEL)
-
-#define UNROLLED _Pragma("GCC unroll 16")

@@ -1,7 +1,9 @@
-/* The vector operations that only the glue kernels need. Lanes are of 4 or 8 bytes. */
+/* The vector operations that only the glue kernels need. Most take lanes of 4 or 8 bytes. */
 #pragma once
 
 #include "plugins/cpu/simd/vec.h"
+
+#define UNROLLED _Pragma("GCC unroll 16")
 
 /* One lane of any type, in every lane. */
 ALWAYS_INLINE vec vec_load_splat(int size, const void *source)
@@ -39,6 +41,20 @@ ALWAYS_INLINE unsigned vec_less_bits(int size, vec a, vec b)
     const vec_u64 bits = (vec_u64)(vec_less(size, a, b) & weights);
     const uint64_t halves = bits[0] | bits[1];
     return (unsigned)(halves | halves >> 32);
+#endif
+}
+
+/* A bit for each byte, which is 0 or 1. */
+ALWAYS_INLINE uint64_t vec_flag_bits(vec flags)
+{
+#if defined(ISA_avx512)
+    return _mm512_test_epi8_mask(flags, flags);
+#elif defined(ISA_avx2)
+    return (uint32_t)_mm256_movemask_epi8(flags << 7);
+#else
+    /* The product has the low bit of each byte in its top byte. */
+    const uint64_t gathering = 0x0102040810204080;
+    return (uint64_t)flags[0] * gathering >> 56 | (uint64_t)flags[1] * gathering >> 56 << 8;
 #endif
 }
 

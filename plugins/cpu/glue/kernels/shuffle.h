@@ -1,0 +1,75 @@
+/* The moves that transposes are made of.
+ *
+ * Zipping the first half of M elements with the second moves element i to 2i mod (M - 1), so s
+ * rounds turn a matrix of 2^s rows into its transpose, whatever the number of columns. The inverse,
+ * which takes the even elements and then the odd ones, does so for 2^s columns. */
+#pragma once
+
+#include "plugins/cpu/glue/kernels.h"
+#include "plugins/cpu/glue/kernels/vectors.h"
+
+/* Within each 16 bytes. */
+ALWAYS_INLINE void zip(int size, vec *a, vec *b)
+{
+    const vec low = vec_zip(size, false, *a, *b);
+    *b = vec_zip(size, true, *a, *b);
+    *a = low;
+}
+
+/* With `whole`, the vectors are one sequence, and otherwise each 16 bytes has a matrix of its own.
+ */
+ALWAYS_INLINE void zip_rounds(int size, vec *v, int count, int rows, bool whole)
+{
+    const int rounds = __builtin_ctz(rows), span = whole ? VEC_BYTES : 16;
+    UNROLLED for (int round = 0; round < rounds; round++)
+    {
+        vec next[16];
+        UNROLLED for (int i = 0; i < count; i += 2)
+        {
+            next[i] = v[i / 2];
+            next[i + 1] = v[(count + i) / 2];
+            zip(size, &next[i], &next[i + 1]);
+            UNROLLED for (int unit = 16; unit < span; unit *= 2) zip(unit, &next[i], &next[i + 1]);
+        }
+        UNROLLED for (int i = 0; i < count; i++) v[i] = next[i];
+    }
+}
+
+/* Transposes the matrix of that many rows in each 16 bytes of `count` vectors. */
+ALWAYS_INLINE void shuffle(int size, vec *v, int count, int rows)
+{
+    zip_rounds(size, v, count, rows, false);
+}
+
+/* The same for one matrix that fills the vectors. */
+ALWAYS_INLINE void shuffle_whole(int size, vec *v, int count, int rows)
+{
+    zip_rounds(size, v, count, rows, true);
+}
+
+ALWAYS_INLINE void unshuffle_whole(int size, vec *v, int count, int columns)
+{
+    const int rounds = __builtin_ctz(columns);
+    UNROLLED for (int round = 0; round < rounds; round++)
+    {
+        vec next[16];
+        UNROLLED for (int i = 0; i < count; i += 2)
+        {
+            next[i / 2] = vec_alternate(size, false, v[i], v[i + 1]);
+            next[(count + i) / 2] = vec_alternate(size, true, v[i], v[i + 1]);
+        }
+        UNROLLED for (int i = 0; i < count; i++) v[i] = next[i];
+    }
+}
+
+typedef void copy_fn(char *target, const char *source, int64_t size);
+
+/* Moves one item at a time. */
+ALWAYS_INLINE void by_items(matrices m, int64_t size, copy_fn *copy)
+{
+    for (; m.count > 0; m.count--, m.target += m.target_next, m.source += m.source_next)
+        for (int64_t column = 0; column < m.columns; column++)
+            for (int64_t row = 0; row < m.rows; row++)
+                copy(m.target + column * m.target_step + row * size,
+                     m.source + row * m.source_step + column * size, size);
+}
