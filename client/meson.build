@@ -1,4 +1,8 @@
-client_library = static_library('tdclient', 'lib/calls.c', 'lib/connection.c', dependencies: proto)
+client_library = static_library('tdclient',
+  'lib/blocks.c', 'lib/calls.c', 'lib/connection.c', 'lib/duplex.c', 'lib/errand.c',
+  'lib/registrar.c', 'lib/reply.c', 'lib/stream.c',
+  dependencies: proto,
+)
 client = declare_dependency(link_with: client_library, dependencies: proto)
 
 libtensord = shared_library('tensord',

@@ -4,10 +4,13 @@
 
 #include <tensord/graph.h>
 
+#define TD_FOR_GOOD SIZE_MAX
+
 typedef struct td_value {
     const char *name;    /* "" if it has none */
     const td_spec *spec; /* in the graph or in the step that writes it */
-    size_t needed_until; /* the last step that reads it; the step count for a result */
+    size_t writer;       /* the step, unless it is an input */
+    size_t needed_until; /* the last step that reads it; TD_FOR_GOOD for a result */
 } td_value;
 
 typedef struct td_program_step {
@@ -33,3 +36,15 @@ void td_program_clear(td_program *program);
 
 /* td_spec_check, for a graph's input of this index. */
 td_code td_input_check(const td_spec *spec, size_t index, td_error *error);
+
+td_code td_resident_name_check(const char *name, td_error *error);
+
+/* These return `code`. If it is a failure, the message gains: LIST[INDEX]; the input and, of
+ * several steps, the first that reads it; or, of several steps, the one that writes the value. */
+td_code td_blame(td_code code, const char *list, size_t index, td_error *error);
+td_code td_blame_input(td_code code, const td_graph *graph, size_t input, td_error *error);
+td_code td_blame_value(td_code code, const td_graph *graph, const td_program *program, size_t value,
+                       td_error *error);
+
+/* As td_blame_input, for a message that already names the input. */
+td_code td_blame_reader(td_code code, const td_graph *graph, size_t input, td_error *error);

@@ -4,16 +4,16 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "daemon/engine.h"
 #include "daemon/rpc/listener.h"
 #include "daemon/services/native.h"
 #include "host/log.h"
 
-enum { TRIM_MS = 2000 };
-
 static const int stop_signals[] = {SIGTERM, SIGINT};
 
-static const td_method *const methods[] = {&td_execute_method, &td_validate_method,
-                                           &td_list_backends_method};
+static const td_method *const methods[] = {
+    &td_execute_method, &td_stream_method, &td_validate_method, &td_list_backends_method,
+    &td_put_method,     &td_get_method,    &td_list_method,     &td_remove_method};
 
 /* Only the loop's thread uses this, except that others send to the uv_async handles. */
 typedef struct daemon_state {
@@ -22,12 +22,14 @@ typedef struct daemon_state {
     td_engine engine;
     td_server *server;
     td_listener *listeners;
-    bool draining;
+    td_descriptors descriptors;
+    bool draining, is_stopped, is_tidying;
 
     uv_signal_t signals[TD_COUNT(stop_signals)];
     uv_poll_t owner;
-    uv_async_t stopped, spare_memory;
-    uv_timer_t drain_limit, trim;
+    uv_async_t stopped, alarm_changed;
+    uv_timer_t drain_limit, alarm;
+    uv_work_t tidy;
 } daemon_state;
 
 static daemon_state *daemon_of(const void *handle)
@@ -84,18 +86,39 @@ static void on_owner_gone(uv_poll_t *handle, int status, int events)
 
 static void on_stopped(uv_async_t *handle)
 {
-    uv_stop(handle->loop);
+    daemon_of(handle)->is_stopped = true;
 }
 
-static void on_trim(uv_timer_t *timer)
+/* On a thread of libuv's, since unmapping gigabytes takes a good part of a second. */
+static void tidy(uv_work_t *work)
 {
-    if (!td_memory_trim(daemon_of(timer)->engine.memory))
-        uv_timer_stop(timer);
+    td_memory_tidy(&TD_CONTAINER_OF(work, daemon_state, tidy)->engine.memory);
 }
 
-static void on_spare_memory(uv_async_t *handle)
+static void on_tidied(uv_work_t *work, int status)
 {
-    uv_timer_start(&daemon_of(handle)->trim, on_trim, TRIM_MS, TRIM_MS);
+    (void)status;
+    daemon_state *d = TD_CONTAINER_OF(work, daemon_state, tidy);
+    d->is_tidying = false;
+    wake(&d->alarm_changed);
+}
+
+static void on_alarm(uv_timer_t *timer)
+{
+    daemon_state *d = daemon_of(timer);
+    if (!d->is_tidying)
+        d->is_tidying = uv_queue_work(&d->loop, &d->tidy, tidy, on_tidied) == 0;
+}
+
+static void on_alarm_changed(uv_async_t *handle)
+{
+    daemon_state *d = daemon_of(handle);
+    const int64_t due = d->engine.memory.alarm.due_ns;
+    if (due == INT64_MAX)
+        uv_timer_stop(&d->alarm);
+    else
+        uv_timer_start(&d->alarm, on_alarm, (uint64_t)td_max(due - td_now_ns(), 0) / 1000000 + 2,
+                       0);
 }
 
 static td_code check_uv(int status, const char *what, td_error *error)
@@ -106,9 +129,9 @@ static td_code check_uv(int status, const char *what, td_error *error)
 static td_code start_handles(daemon_state *d, td_error *error)
 {
     uv_timer_init(&d->loop, &d->drain_limit);
-    uv_timer_init(&d->loop, &d->trim);
+    uv_timer_init(&d->loop, &d->alarm);
     TD_TRY(check_uv(uv_async_init(&d->loop, &d->stopped, on_stopped), "uv_async_init", error));
-    TD_TRY(check_uv(uv_async_init(&d->loop, &d->spare_memory, on_spare_memory), "uv_async_init",
+    TD_TRY(check_uv(uv_async_init(&d->loop, &d->alarm_changed, on_alarm_changed), "uv_async_init",
                     error));
     for (size_t i = 0; i < TD_COUNT(stop_signals); i++) {
         TD_TRY(check_uv(uv_signal_init(&d->loop, &d->signals[i]), "uv_signal_init", error));
@@ -129,17 +152,20 @@ static td_code start(daemon_state *d, td_error *error)
 {
     const td_settings *settings = d->settings;
     TD_TRY(start_handles(d, error));
-    TD_TRY(td_engine_start(&d->engine, settings, wake, &d->spare_memory, error));
-    const td_server_options options = {settings,   methods, TD_COUNT(methods),
-                                       &d->engine, wake,    &d->stopped};
+    TD_TRY(td_engine_start(&d->engine, settings, wake, &d->alarm_changed, error));
+    const td_server_options options = {
+        settings,   d->engine.memory.budget, methods, TD_COUNT(methods), &d->engine, wake,
+        &d->stopped};
     TD_TRY(td_server_start(&options, &d->server, error));
 
+    d->descriptors =
+        (td_descriptors){&d->loop, d->engine.memory.regions, settings->max_connections};
     d->listeners = calloc(settings->listen.count, sizeof *d->listeners);
     if (!d->listeners)
         return td_out_of_memory(error);
     for (size_t i = 0; i < settings->listen.count; i++)
-        TD_TRY(
-            td_listener_open(&d->listeners[i], &d->loop, settings->listen.at[i], d->server, error));
+        TD_TRY(td_listener_open(&d->listeners[i], settings->listen.at[i], d->server,
+                                &d->descriptors, error));
     return settings->owner_fd ? greet_owner(d, (int)settings->owner_fd, error) : TD_OK;
 }
 
@@ -156,12 +182,13 @@ td_code td_daemon_run(const td_settings *settings, td_error *error)
     TD_TRY(check_uv(uv_loop_init(&d.loop), "uv_loop_init", error));
     d.loop.data = &d;
     const td_code code = start(&d, error);
-    if (code == TD_OK)
-        uv_run(&d.loop, UV_RUN_DEFAULT);
+    while (code == TD_OK && (!d.is_stopped || d.is_tidying))
+        uv_run(&d.loop, UV_RUN_ONCE);
 
     /* Threads go before the handles that they send to. */
     close_listeners(&d);
     td_server_destroy(d.server);
+    td_descriptors_close(&d.descriptors);
     td_engine_stop(&d.engine);
     uv_walk(&d.loop, close_handle, NULL);
     uv_run(&d.loop, UV_RUN_DEFAULT);

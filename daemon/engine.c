@@ -10,24 +10,29 @@ static const char *setting_for_plugin(void *engine, const char *name)
 
 static bool charge_plugin(void *engine, size_t bytes)
 {
-    return td_memory_charge(((td_engine *)engine)->memory, bytes, NULL) == TD_OK;
+    td_memory *memory = &((td_engine *)engine)->memory;
+    td_charge charge = {memory->budget, NULL, TD_FOR_SCRATCH};
+    if (bytes > INT64_MAX || td_charge_resize(&charge, (int64_t)bytes, NULL) != TD_OK)
+        return false;
+    td_buffers_make_room(memory->buffers);
+    return true;
 }
 
 static void refund_plugin(void *engine, size_t bytes)
 {
-    td_memory_refund(((td_engine *)engine)->memory, bytes);
+    td_budget *budget = ((td_engine *)engine)->memory.budget;
+    td_charge_release(&(td_charge){budget, NULL, TD_FOR_SCRATCH, (int64_t)bytes});
 }
 
 td_code td_engine_start(td_engine *engine, const td_settings *settings,
-                        void (*on_spare)(void *context), void *context, td_error *error)
+                        void (*alarm_changed)(void *context), void *context, td_error *error)
 {
-    *engine = (td_engine){settings, td_memory_create(settings->memory, on_spare, context)};
-    if (!engine->memory)
-        return td_out_of_memory(error);
+    *engine = (td_engine){settings};
+    TD_TRY(td_memory_init(&engine->memory, settings, alarm_changed, context, error));
     const td_host_policy policy = {engine, setting_for_plugin, charge_plugin, refund_plugin};
     TD_TRY(td_host_create((int)settings->threads, policy, &engine->host, error));
     TD_TRY(td_registry_load(&engine->registry, settings->plugin_dir, engine->host, error));
-    engine->scheduler = td_scheduler_create(settings, &engine->registry, engine->memory);
+    engine->scheduler = td_scheduler_create(settings, &engine->registry);
     return engine->scheduler ? TD_OK : td_out_of_memory(error);
 }
 
@@ -36,6 +41,6 @@ void td_engine_stop(td_engine *engine)
     td_scheduler_destroy(engine->scheduler);
     td_registry_clear(&engine->registry);
     td_host_destroy(engine->host);
-    td_memory_destroy(engine->memory);
+    td_memory_clear(&engine->memory);
     *engine = (td_engine){0};
 }

@@ -5,15 +5,15 @@
 
 typedef struct td_engine {
     const td_settings *settings;
-    td_memory *memory;
+    td_memory memory;
     td_host *host;
     td_registry registry;
     td_scheduler *scheduler;
 } td_engine;
 
-/* The engine must not move afterwards. Stop it even if this fails. `on_spare` is td_memory's. */
+/* The engine must not move afterwards. Stop it even if this fails. The callback is td_memory's. */
 td_code td_engine_start(td_engine *engine, const td_settings *settings,
-                        void (*on_spare)(void *context), void *context, td_error *error);
+                        void (*alarm_changed)(void *context), void *context, td_error *error);
 
 /* After the last request has finished. */
 void td_engine_stop(td_engine *engine);

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "daemon/daemon.h"
+#include "daemon/store/guard.h"
 #include "host/log.h"
 
 enum { EXIT_USAGE = 2, MOST_OPTIONS = 64 };
@@ -69,6 +70,8 @@ static void prepare_process(void)
     /* Page faults dominate large messages, so the heap keeps its pages until the daemon is idle. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 512 << 20);
+    mallopt(M_ARENA_MAX, 1); /* malloc_trim leaves the top of any other arena alone */
+    td_guards_install();
 
     /* Connections and large buffers each take a descriptor. */
     struct rlimit files;

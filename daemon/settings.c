@@ -94,10 +94,14 @@ td_code td_settings_complete(td_settings *settings, td_error *error)
 {
     if (settings->threads == 0)
         settings->threads = td_processor_count();
-    if (settings->memory == 0) {
-        const uint64_t total = uv_get_total_memory(), limit = uv_get_constrained_memory();
-        settings->memory = (int64_t)((limit > 0 && limit < total ? limit : total) / 2);
-    }
+    const uint64_t total = uv_get_total_memory(), limit = uv_get_constrained_memory();
+    const int64_t half = (int64_t)((limit > 0 && limit < total ? limit : total) / 2);
+    if (settings->memory == 0)
+        settings->memory = half;
+    if (settings->max_shared == 0)
+        settings->max_shared = half;
+    if (settings->max_store == 0)
+        settings->max_store = settings->memory / 4 * 3;
 
     char text[2 * PATH_MAX];
     if (settings->listen.count == 0) {

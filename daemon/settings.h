@@ -24,13 +24,27 @@ typedef struct td_text_list {
     X(memory, "memory", SIZE, NULL, 1 << 20, INT64_MAX,                                            \
       "budget for tensors and scratch (half of the RAM or of the cgroup's limit)")                 \
     X(max_message, "max-message", SIZE, "128M", 1 << 10, TD_MAX_MESSAGE,                           \
-      "largest request or reply")                                                                  \
+      "largest message; larger tensors travel in chunks or in shared memory")                      \
+    X(max_store, "max-store", SIZE, NULL, 1, INT64_MAX,                                            \
+      "part of the budget for resident tensors (three quarters)")                                  \
+    X(max_tensors, "max-tensors", COUNT, "65536", 1, 1 << 24, "resident tensors")                  \
+    X(max_shared, "max-shared", SIZE, NULL, 1, INT64_MAX,                                          \
+      "shared memory that one user may register (half of the RAM or of the cgroup's limit)")       \
+    X(max_regions, "max-regions", COUNT, "4096", 0, 1 << 14,                                       \
+      "shared buffers and files that one user may register")                                       \
     X(max_steps, "max-steps", COUNT, "256", 1, 1024, "steps in one request")                       \
     X(max_work, "max-work", COUNT, "120", 1, 1 << 20,                                              \
       "estimated processor seconds for one request")                                               \
     X(max_queue, "max-queue", COUNT, "4096", 1, 1 << 24, "requests that wait for a backend")       \
     X(max_connections, "max-connections", COUNT, "1024", 1, 1 << 18, "open connections")           \
     X(max_calls, "max-calls", COUNT, "1024", 1, 1 << 20, "calls at once on one connection")        \
+    X(max_in_flight, "max-in-flight", COUNT, "256", 1, 1 << 16,                                    \
+      "unanswered requests on one stream, before it is held back")                                 \
+    X(receive_slots, "receive-slots", COUNT, "8", 2, 1 << 16,                                      \
+      "messages of undeclared size that may be arriving at once")                                  \
+    X(max_wait, "max-wait", COUNT, "30", 0, 86400, "seconds that a request may wait for memory")   \
+    X(max_stall, "max-stall", COUNT, "10", 1, 86400,                                               \
+      "seconds that a client may take over one message while others wait for memory")              \
     X(drain_seconds, "drain-seconds", COUNT, "30", 0, 86400,                                       \
       "time that calls get to finish after SIGTERM")                                               \
     X(log_level, "log-level", TEXT, "info", 0, 0, "error, warning, info or debug")                 \

@@ -11,7 +11,7 @@ struct td_arena_block {
     _Alignas(ALIGNMENT) char bytes[];
 };
 
-static void *take_uninitialised(td_arena *arena, size_t bytes)
+void *td_arena_reserve(td_arena *arena, size_t bytes)
 {
     bytes = (bytes + ALIGNMENT) & -(size_t)ALIGNMENT;
     if (bytes > arena->left) {
@@ -22,7 +22,7 @@ static void *take_uninitialised(td_arena *arena, size_t bytes)
             return NULL;
         }
         block->next = arena->blocks;
-        *arena = (td_arena){block, block->bytes, capacity, arena->failed};
+        *arena = (td_arena){block, block->bytes, capacity, arena->failed, arena->bytes + capacity};
     }
     arena->next += bytes;
     arena->left -= bytes;
@@ -36,14 +36,14 @@ void *td_arena_take(td_arena *arena, size_t count, size_t size)
         arena->failed = true;
         return NULL;
     }
-    void *memory = take_uninitialised(arena, bytes);
+    void *memory = td_arena_reserve(arena, bytes);
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
 char *td_arena_copy(td_arena *arena, const char *text)
 {
     const size_t bytes = strlen(text) + 1;
-    char *copy = take_uninitialised(arena, bytes);
+    char *copy = td_arena_reserve(arena, bytes);
     return copy ? memcpy(copy, text, bytes) : NULL;
 }
 
@@ -60,9 +60,15 @@ void *td_arena_messages(td_arena *arena, const ProtobufCMessageDescriptor *type,
     return pointers;
 }
 
+void *td_arena_message(td_arena *arena, const ProtobufCMessageDescriptor *type)
+{
+    void **list = td_arena_messages(arena, type, 1);
+    return list ? *list : NULL;
+}
+
 static void *allocate(void *arena, size_t bytes)
 {
-    return take_uninitialised(arena, bytes);
+    return td_arena_reserve(arena, bytes);
 }
 
 static void keep(void *arena, void *memory)

@@ -7,6 +7,10 @@
 #include <grpc/credentials.h>
 #endif
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "core/error.h"
 
 /* The most that max-message can be. */
 #define TD_MAX_MESSAGE (1 << 30)
@@ -24,6 +28,16 @@ static inline const char *td_unix_path(const char *address)
         return NULL;
     address += strlen(TD_UNIX_PREFIX);
     return strncmp(address, "///", 3) == 0 ? address + 2 : address;
+}
+
+static inline td_code td_unix_address(const char *path, struct sockaddr_un *address,
+                                      td_error *error)
+{
+    *address = (struct sockaddr_un){AF_UNIX};
+    if (!*path || strlen(path) >= sizeof address->sun_path)
+        return td_invalid(error, "the path must have 1 to %zu bytes", sizeof address->sun_path - 1);
+    memcpy(address->sun_path, path, strlen(path));
+    return TD_OK;
 }
 
 static inline grpc_arg td_integer_arg(const char *key, int value)

@@ -10,6 +10,7 @@ enum { VARINT = 0, FIXED64 = 1, DELIMITED = 2, FIXED32 = 5 };
 enum {
     TENSORS_KEY = 1 << 3 | DELIMITED,
     DATA_KEY = 5 << 3 | DELIMITED,
+    CHUNK_KEY = 15 << 3 | DELIMITED,
     LONGEST_VARINT = 10,
     LENGTH_BYTES = 3, /* of a varint that is padded, so that it can be filled in afterwards */
 };
@@ -21,8 +22,7 @@ static const ProtobufCFieldDescriptor *tensors_field(const ProtobufCMessageDescr
     return field && field->descriptor == &tensord__v1__tensor__descriptor ? field : NULL;
 }
 
-/* Moves past `count` bytes, which must be there, copying them unless `target` is NULL. */
-static void consume(td_span *span, uint8_t *target, size_t count)
+void td_span_take(td_span *span, void *target, size_t count)
 {
     span->length -= count;
     while (count > 0) {
@@ -39,7 +39,7 @@ static void consume(td_span *span, uint8_t *target, size_t count)
 
 void td_span_copy(void *target, td_span span)
 {
-    consume(&span, target, span.length);
+    td_span_take(&span, target, span.length);
 }
 
 static bool read_varint(td_span *span, uint64_t *value)
@@ -47,7 +47,7 @@ static bool read_varint(td_span *span, uint64_t *value)
     *value = 0;
     for (int shift = 0; shift < 7 * LONGEST_VARINT && span->length > 0; shift += 7) {
         uint8_t byte = 0;
-        consume(span, &byte, 1);
+        td_span_take(span, &byte, 1);
         *value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return true;
@@ -83,7 +83,7 @@ static td_code read_field(td_span *span, field *f, td_error *error)
     if (!valid || length > span->length)
         return td_invalid(error, "the message is truncated, or is not protobuf");
     f->payload = (td_span){span->slice, span->offset, length};
-    consume(span, NULL, length);
+    td_span_take(span, NULL, length);
     f->whole.length -= span->length;
     return TD_OK;
 }
@@ -146,20 +146,27 @@ static td_code skim(skimmer *s, td_span message, bool has_tensors, td_error *err
     return TD_OK;
 }
 
+static td_span span_of(const grpc_byte_buffer *buffer)
+{
+    const grpc_slice_buffer *slices = &buffer->data.raw.slice_buffer;
+    return (td_span){slices->slices, 0, slices->length};
+}
+
 td_code td_wire_unpack(td_arena *arena, const grpc_byte_buffer *buffer,
                        const ProtobufCMessageDescriptor *type, ProtobufCMessage **message,
                        td_span **data, td_error *error)
 {
     if (buffer->data.raw.compression != GRPC_COMPRESS_NONE)
         return td_fail(error, TD_UNIMPLEMENTED, "the message is compressed; send it plain");
-    const grpc_slice_buffer *slices = &buffer->data.raw.slice_buffer;
-    const td_span whole = {slices->slices, 0, slices->length};
+    const td_span whole = span_of(buffer);
     const bool has_tensors = tensors_field(type) != NULL;
 
     skimmer measured = {0};
     TD_TRY(skim(&measured, whole, has_tensors, error));
+    if (measured.tensor_count > 1 && tensors_field(type)->label != PROTOBUF_C_LABEL_REPEATED)
+        return td_invalid(error, "the message has its tensor twice");
     skimmer s = {TD_ARENA_NEW(arena, uint8_t, measured.length),
-                 TD_ARENA_NEW(arena, td_span, measured.tensor_count)};
+                 TD_ARENA_NEW(arena, td_span, measured.tensor_count + 1)};
     if (!s.bytes || !s.data)
         return td_out_of_memory(error);
     TD_TRY(skim(&s, whole, has_tensors, error));
@@ -216,4 +223,35 @@ grpc_byte_buffer *td_wire_pack(td_arena *arena, const ProtobufCMessage *message,
     protobuf_c_message_pack((ProtobufCMessage *)(void *)rest, GRPC_SLICE_START_PTR(packed));
     grpc_slice_buffer_add(slices, packed);
     return buffer;
+}
+
+bool td_wire_find_chunk(const grpc_byte_buffer *buffer, td_span *chunk)
+{
+    *chunk = span_of(buffer);
+    uint64_t key, length;
+    return buffer->data.raw.compression == GRPC_COMPRESS_NONE && read_varint(chunk, &key) &&
+           key == CHUNK_KEY && read_varint(chunk, &length) && length == chunk->length;
+}
+
+grpc_byte_buffer *td_wire_pack_chunk(grpc_byte_buffer *data, size_t length)
+{
+    uint8_t header[1 + LONGEST_VARINT] = {CHUNK_KEY};
+    const uint8_t *end = write_varint(header + 1, length);
+    grpc_byte_buffer *buffer = grpc_raw_byte_buffer_create(NULL, 0);
+    grpc_slice_buffer *slices = &buffer->data.raw.slice_buffer;
+    grpc_slice_buffer_add(slices,
+                          grpc_slice_from_copied_buffer((char *)header, (size_t)(end - header)));
+    grpc_slice_buffer_move_first(&data->data.raw.slice_buffer, length, slices);
+    return buffer;
+}
+
+uint64_t td_wire_find_integer(const grpc_byte_buffer *buffer, uint32_t number)
+{
+    td_span rest = span_of(buffer);
+    uint64_t value = 0;
+    field f;
+    for (int i = 0; i < TD_MAX_DESCRIPTION && read_field(&rest, &f, NULL) == TD_OK; i++)
+        if (f.key == (number << 3 | VARINT) && read_varint(&f.whole, &f.key))
+            read_varint(&f.whole, &value);
+    return value;
 }

@@ -1,167 +1,184 @@
-/* The native service's methods: from graphs to messages, and from messages to replies. */
-#include "client/lib/connection.h"
-#include "core/error.h"
+/* The blocking calls. */
+#include "client/lib/stream.h"
+#include "core/program.h"
 #include "core/tensor.h"
-#include "proto/messages.h"
-#include "proto/wire.h"
-
-typedef struct owned_reply {
-    td_reply reply;
-    td_arena arena;
-} owned_reply;
-
-void td_reply_free(td_reply *reply)
-{
-    if (!reply)
-        return;
-    for (size_t i = 0; i < reply->output_count; i++)
-        free(reply->outputs[i].tensor.data);
-    td_arena_clear(&((owned_reply *)reply)->arena);
-    free(reply);
-}
-
-/* Fills a reply from a response, whose strings it may keep. */
-typedef td_code reader_fn(owned_reply *to, const void *response, const td_span *data,
-                          td_error *error);
-
-static td_code read_outputs(owned_reply *to, size_t count, pb_tensor **tensors, const td_span *data,
-                            td_error *error)
-{
-    to->reply.outputs = TD_ARENA_NEW(&to->arena, td_output, count);
-    for (size_t i = 0; to->reply.outputs && i < count; i++) {
-        td_output *output = &to->reply.outputs[to->reply.output_count++];
-        td_tensor *tensor = &output->tensor;
-        output->name = tensors[i]->name;
-        TD_TRY(td_decode_spec(tensors[i], "outputs", i, &tensor->spec, error));
-        TD_TRY(td_spec_check(&tensor->spec, "an output", error));
-        if (!data)
-            continue;
-        if (data[i].length != td_spec_bytes(&tensor->spec))
-            return td_fail(error, TD_INTERNAL, "outputs[%zu].data does not match its shape", i);
-        tensor->data = malloc(data[i].length + 1);
-        if (!tensor->data)
-            return td_out_of_memory(error);
-        td_span_copy(tensor->data, data[i]);
-    }
-    return TD_OK;
-}
-
-static td_code read_execute(owned_reply *to, const void *response, const td_span *data,
-                            td_error *error)
-{
-    const pb_execute_response *from = response;
-    to->reply.steps = TD_ARENA_NEW(&to->arena, td_step_report, from->n_steps);
-    for (size_t i = 0; to->reply.steps && i < from->n_steps; i++) {
-        const Tensord__V1__StepReport *step = from->steps[i];
-        to->reply.steps[to->reply.step_count++] =
-            (td_step_report){step->backend, step->device, (int64_t)step->compute_ns};
-    }
-    return read_outputs(to, from->n_outputs, from->outputs, data, error);
-}
-
-static td_code read_validate(owned_reply *to, const void *response, const td_span *data,
-                             td_error *error)
-{
-    (void)data;
-    const pb_validate_response *from = response;
-    to->reply.verdicts = TD_ARENA_NEW(&to->arena, td_verdict, from->n_verdicts);
-    for (size_t i = 0; to->reply.verdicts && i < from->n_verdicts; i++) {
-        const Tensord__V1__Verdict *v = from->verdicts[i];
-        to->reply.verdicts[to->reply.verdict_count++] = (td_verdict){
-            v->step, v->backend, v->device, v->accepted, v->reason, v->estimated_seconds};
-    }
-    return read_outputs(to, from->n_outputs, from->outputs, NULL, error);
-}
-
-static td_code read_backends(owned_reply *to, const void *response, const td_span *data,
-                             td_error *error)
-{
-    (void)data;
-    (void)error;
-    const pb_backends_response *from = response;
-    to->reply.backends = TD_ARENA_NEW(&to->arena, td_backend_info, from->n_backends);
-    for (size_t i = 0; to->reply.backends && i < from->n_backends; i++) {
-        const Tensord__V1__Backend *b = from->backends[i];
-        to->reply.backends[to->reply.backend_count++] =
-            (td_backend_info){b->name, b->device, b->description, b->available, b->problem};
-    }
-    return TD_OK;
-}
 
 typedef struct method {
     const char *path;
     const ProtobufCMessageDescriptor *response_type;
-    reader_fn *read;
 } method;
 
-static td_code read_response(const method *m, const grpc_byte_buffer *response, owned_reply *to,
-                             td_error *error)
-{
-    ProtobufCMessage *message;
-    td_span *data;
-    if (!to)
-        return td_out_of_memory(error);
-    TD_TRY(td_wire_unpack(&to->arena, response, m->response_type, &message, &data, error));
-    TD_TRY(m->read(to, message, data, error));
-    return to->arena.failed ? td_out_of_memory(error) : TD_OK;
-}
+#define METHOD(name, response) ((method){TD_METHOD(name), &tensord__v1__##response##__descriptor})
 
-/* Takes `request`, which is NULL if there was no memory for it. */
-static td_code call(td_client *client, const method *m, grpc_byte_buffer *request, td_reply **reply,
-                    td_error *error)
+/* For responses without tensor data. Takes `request`. */
+static td_code ask(td_client *client, method m, grpc_byte_buffer *request, td_owned_reply **reply,
+                   void *response, td_error *error)
 {
-    grpc_byte_buffer *response;
-    if (!request)
-        return td_out_of_memory(error);
-    TD_TRY(td_client_call(client, m->path, request, &response, error));
-    owned_reply *owned = calloc(1, sizeof *owned);
-    const td_code code = read_response(m, response, owned, error);
-    grpc_byte_buffer_destroy(response);
-    if (code == TD_OK)
-        *reply = &owned->reply;
-    else
-        td_reply_free((td_reply *)owned);
+    grpc_byte_buffer *bytes;
+    td_span *data;
+    TD_TRY(td_client_call(client, m.path, request, &bytes, error));
+    const td_code code = td_reply_unpack(reply, bytes, m.response_type, response, &data, error);
+    grpc_byte_buffer_destroy(bytes);
     return code;
 }
 
+static td_code read_execution(td_errand *errand, const grpc_byte_buffer *bytes, td_error *error)
+{
+    pb_execute_response *response;
+    td_span *data;
+    TD_TRY(td_reply_unpack(&errand->reply, bytes, &tensord__v1__execute_response__descriptor,
+                           &response, &data, error));
+    return td_errand_read(errand, response, data, error);
+}
+
+static td_code run_unary(td_client *client, td_errand *errand, td_reply **reply, td_error *error)
+{
+    td_outflow flow;
+    grpc_byte_buffer *bytes;
+    TD_TRY(td_errand_pack(errand, client->blocks, &flow, error));
+    TD_TRY(td_client_call(client, TD_METHOD("Execute"), flow.message, &bytes, error));
+    const td_code code = read_execution(errand, bytes, error);
+    grpc_byte_buffer_destroy(bytes);
+    return code == TD_OK ? td_reply_hand_over(&errand->reply, reply, error) : code;
+}
+
+/* A small request that needs nothing of one daemon is a unary call, which proxies can balance. */
 td_code td_client_execute(td_client *client, const td_graph *graph, td_reply **reply,
                           td_error *error)
 {
-    static const method execute = {TD_METHOD("Execute"), &tensord__v1__execute_response__descriptor,
-                                   read_execute};
-    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
-    pb_execute_request request;
-    TD_TRY(td_encode_graph(&arena, graph, &request, error));
-
-    grpc_slice *data = TD_ARENA_NEW(&arena, grpc_slice, graph->input_count);
-    size_t total = 0;
-    for (size_t i = 0; data && i < graph->input_count; i++) {
-        const td_tensor *tensor = &graph->inputs[i].tensor;
-        TD_TRY(td_tensor_check(tensor, "an input", error));
-        data[i] = grpc_slice_from_static_buffer(tensor->data, td_spec_bytes(&tensor->spec));
-        total += td_spec_bytes(&tensor->spec);
-        if (total > TD_MAX_MESSAGE)
-            return td_fail(error, TD_RESOURCE_EXHAUSTED,
-                           "the inputs have %zu bytes; max-message can allow at most %d", total,
-                           TD_MAX_MESSAGE);
-    }
-    return call(client, &execute, td_wire_pack(&arena, &request.base, data), reply, error);
+    TD_CLEANUP(td_errand_clear) td_errand errand = {0};
+    TD_TRY(td_errand_plan(&errand, graph, error));
+    const size_t most = td_blocks_may_share(client->blocks) ? TD_STAGING_BYTES : TD_CHUNK_BYTES;
+    return errand.knows_outputs && errand.input_bytes < most && errand.output_bytes < most
+               ? run_unary(client, &errand, reply, error)
+               : td_run_on_stream(client, &errand, reply, error);
 }
 
 td_code td_client_validate(td_client *client, const td_graph *graph, td_reply **reply,
                            td_error *error)
 {
-    static const method validate = {TD_METHOD("Validate"),
-                                    &tensord__v1__validate_response__descriptor, read_validate};
-    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
-    pb_execute_request request;
-    TD_TRY(td_encode_graph(&arena, graph, &request, error));
-    return call(client, &validate, td_wire_pack(&arena, &request.base, NULL), reply, error);
+    TD_CLEANUP(td_errand_clear) td_errand errand = {0};
+    pb_validate_response *response;
+    TD_TRY(td_errand_describe(&errand, graph, error));
+    TD_TRY(ask(client, METHOD("Validate", validate_response),
+               td_wire_pack(&errand.arena, &errand.message.base, NULL), &errand.reply, &response,
+               error));
+    TD_TRY(td_reply_describe(errand.reply, response->n_outputs, response->outputs, error));
+    td_reply *to = &errand.reply->reply;
+    to->verdicts = TD_ARENA_NEW(&errand.reply->arena, td_verdict, response->n_verdicts);
+    for (size_t i = 0; to->verdicts && i < response->n_verdicts; i++) {
+        const Tensord__V1__Verdict *v = response->verdicts[i];
+        to->verdicts[to->verdict_count++] = (td_verdict){
+            v->step, v->backend, v->device, v->accepted, v->reason, v->estimated_seconds};
+    }
+    return td_reply_hand_over(&errand.reply, reply, error);
 }
 
 td_code td_client_list_backends(td_client *client, td_reply **reply, td_error *error)
 {
-    static const method list = {TD_METHOD("ListBackends"),
-                                &tensord__v1__list_backends_response__descriptor, read_backends};
-    return call(client, &list, grpc_raw_byte_buffer_create(NULL, 0), reply, error);
+    TD_CLEANUP(td_owned_reply_drop) td_owned_reply *owned = NULL;
+    pb_backends_response *response;
+    TD_TRY(ask(client, METHOD("ListBackends", list_backends_response),
+               grpc_raw_byte_buffer_create(NULL, 0), &owned, &response, error));
+    td_reply *to = &owned->reply;
+    to->backends = TD_ARENA_NEW(&owned->arena, td_backend_info, response->n_backends);
+    for (size_t i = 0; to->backends && i < response->n_backends; i++) {
+        const Tensord__V1__Backend *b = response->backends[i];
+        to->backends[to->backend_count++] =
+            (td_backend_info){b->name, b->device, b->description, b->available, b->problem};
+    }
+    return td_reply_hand_over(&owned, reply, error);
+}
+
+/* A put or a get is a graph without steps, whose input is its output. */
+static td_code pass_through(td_client *client, const td_input *input,
+                            const td_destination *destination, td_reply **reply, td_error *error)
+{
+    const td_graph graph = {input, 1, .outputs = {1, &input->name}, destination,
+                            destination != NULL};
+    TD_TRY(td_resident_name_check(input->name ? input->name : "", error));
+    return td_client_execute(client, &graph, reply, error);
+}
+
+td_code td_client_put(td_client *client, const char *name, const td_tensor *tensor,
+                      double ttl_seconds, td_error *error)
+{
+    td_reply *reply;
+    TD_TRY(td_tensor_check(tensor, "tensor", error));
+    TD_TRY(pass_through(client, &(td_input){name, *tensor}, &(td_destination){name, ttl_seconds},
+                        &reply, error));
+    td_reply_free(reply);
+    return TD_OK;
+}
+
+td_code td_client_get(td_client *client, const char *name, td_views views, td_reply **reply,
+                      td_error *error)
+{
+    return pass_through(client, &(td_input){name, .resident = name, views}, NULL, reply, error);
+}
+
+static td_code add_page(td_reply *to, const pb_list_response *page, td_error *error)
+{
+    td_resident_info *grown =
+        reallocarray(to->residents, to->resident_count + page->n_residents + 1, sizeof *grown);
+    if (!grown)
+        return td_out_of_memory(error);
+    to->residents = grown;
+    for (size_t i = 0; i < page->n_residents; i++) {
+        const pb_tensor *tensor = page->residents[i]->tensor;
+        if (!tensor)
+            return td_fail(error, TD_INTERNAL, "the reply's residents[%zu] has no tensor", i);
+        td_resident_info *info = &grown[to->resident_count++];
+        *info = (td_resident_info){tensor->name, .ttl_seconds = page->residents[i]->ttl_seconds};
+        TD_TRY(td_decode_spec(tensor, "residents", i, &info->spec, error));
+    }
+    return TD_OK;
+}
+
+td_code td_client_list(td_client *client, td_reply **reply, td_error *error)
+{
+    TD_CLEANUP(td_owned_reply_drop) td_owned_reply *owned = NULL;
+    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
+    Tensord__V1__ListRequest request = TENSORD__V1__LIST_REQUEST__INIT;
+    for (;;) {
+        pb_list_response *page;
+        TD_TRY(ask(client, METHOD("List", list_response), td_wire_pack(&arena, &request.base, NULL),
+                   &owned, &page, error));
+        TD_TRY(add_page(&owned->reply, page, error));
+        if (!page->more || page->n_residents == 0)
+            return td_reply_hand_over(&owned, reply, error);
+        request.after = page->residents[page->n_residents - 1]->tensor->name;
+    }
+}
+
+td_code td_client_remove(td_client *client, const char *name, td_error *error)
+{
+    TD_CLEANUP(td_owned_reply_drop) td_owned_reply *owned = NULL;
+    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
+    Tensord__V1__RemoveRequest request = TENSORD__V1__REMOVE_REQUEST__INIT;
+    ProtobufCMessage *response;
+    TD_TRY(td_resident_name_check(name ? name : "", error));
+    request.name = (char *)name;
+    return ask(client, METHOD("Remove", remove_response), td_wire_pack(&arena, &request.base, NULL),
+               &owned, &response, error);
+}
+
+bool td_client_shares_memory(td_client *client)
+{
+    return td_blocks_connect(client->blocks);
+}
+
+td_code td_client_allocate(td_client *client, size_t bytes, void **data, td_error *error)
+{
+    return td_blocks_allocate(client->blocks, bytes, data, error);
+}
+
+td_code td_client_map_file(td_client *client, int fd, void **data, size_t *bytes, td_error *error)
+{
+    return td_blocks_map(client->blocks, fd, data, bytes, error);
+}
+
+void td_client_free(td_client *client, void *data)
+{
+    td_blocks_free(client->blocks, data);
 }

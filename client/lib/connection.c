@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "client/lib/stream.h"
 #include "core/error.h"
 #include "proto/messages.h"
 
@@ -16,10 +17,9 @@ typedef struct address_text {
 /* 0 if a daemon listens at the path, or else the errno that says why not. */
 static int probe(const char *path)
 {
-    struct sockaddr_un address = {AF_UNIX};
-    if (strlen(path) >= sizeof address.sun_path)
+    struct sockaddr_un address;
+    if (td_unix_address(path, &address, NULL) != TD_OK)
         return ENAMETOOLONG;
-    memcpy(address.sun_path, path, strlen(path));
     const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return errno;
@@ -80,8 +80,13 @@ td_code td_client_open(const td_client_options *options, td_client **opened, td_
                           given.timeout_seconds);
     const size_t address_bytes = strlen(address) + 1;
     td_client *client = malloc(sizeof *client + address_bytes);
-    if (!client)
+    td_blocks *blocks = client ? td_blocks_create(given.inline_only ? NULL : td_unix_path(address),
+                                                  given.timeout_seconds)
+                               : NULL;
+    if (!blocks) {
+        free(client);
         return td_out_of_memory(error);
+    }
 
     grpc_init();
     grpc_arg args[] = {
@@ -97,7 +102,7 @@ td_code td_client_open(const td_client_options *options, td_client **opened, td_
     const grpc_channel_args used = {TD_COUNT(args) - !td_unix_path(address), args};
     grpc_channel_credentials *plaintext = grpc_insecure_credentials_create();
     *client = (td_client){grpc_channel_create(target_of(address).text, plaintext, &used),
-                          given.timeout_seconds};
+                          given.timeout_seconds, blocks, PTHREAD_MUTEX_INITIALIZER};
     grpc_channel_credentials_release(plaintext);
     memcpy(client->address, address, address_bytes);
     *opened = client;
@@ -108,21 +113,31 @@ void td_client_close(td_client *client)
 {
     if (!client)
         return;
+    td_close_kept_streams(client);
+    td_blocks_close(client->blocks);
     grpc_channel_destroy(client->channel);
     free(client);
     grpc_shutdown();
 }
 
-static gpr_timespec deadline_of(const td_client *client)
+int64_t td_client_deadline(const td_client *client)
 {
-    if (client->timeout_seconds == 0)
-        return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-    return gpr_time_add(
-        gpr_now(GPR_CLOCK_MONOTONIC),
-        gpr_time_from_nanos((int64_t)(client->timeout_seconds * 1e9), GPR_TIMESPAN));
+    return client->timeout_seconds > 0 ? td_now_ns() + (int64_t)(client->timeout_seconds * 1e9)
+                                       : INT64_MAX;
 }
 
-static td_code explain(const td_client *client, td_code code, grpc_slice details, td_error *error)
+gpr_timespec td_grpc_time(int64_t ns)
+{
+    if (ns == INT64_MAX)
+        return gpr_inf_future(GPR_CLOCK_MONOTONIC);
+    const int64_t left = ns - td_now_ns();
+    return left > 0
+               ? gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_nanos(left, GPR_TIMESPAN))
+               : gpr_inf_past(GPR_CLOCK_MONOTONIC);
+}
+
+td_code td_client_explain(const td_client *client, td_code code, grpc_slice details,
+                          td_error *error)
 {
     const int length = (int)td_min((int64_t)GRPC_SLICE_LENGTH(details), sizeof error->message);
     td_error_set(error, code, "%.*s", length,
@@ -140,6 +155,8 @@ static td_code explain(const td_client *client, td_code code, grpc_slice details
 td_code td_client_call(td_client *client, const char *method, grpc_byte_buffer *request,
                        grpc_byte_buffer **response, td_error *error)
 {
+    if (!request)
+        return td_out_of_memory(error);
     char size[24];
     snprintf(size, sizeof size, "%zu", grpc_byte_buffer_length(request));
     grpc_metadata declared = {grpc_slice_from_static_string(TD_SIZE_KEY),
@@ -161,12 +178,13 @@ td_code td_client_call(td_client *client, const char *method, grpc_byte_buffer *
     grpc_completion_queue *queue = grpc_completion_queue_create_for_pluck(NULL);
     grpc_call *call = grpc_channel_create_call(client->channel, NULL, GRPC_PROPAGATE_DEFAULTS,
                                                queue, grpc_slice_from_static_string(method), NULL,
-                                               deadline_of(client), NULL);
+                                               td_grpc_time(td_client_deadline(client)), NULL);
     if (grpc_call_start_batch(call, ops, TD_COUNT(ops), call, NULL) == GRPC_CALL_OK)
         grpc_completion_queue_pluck(queue, call, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
 
-    const td_code code = status != GRPC_STATUS_OK ? explain(client, (td_code)status, details, error)
-                         : received               ? TD_OK
+    const td_code code = status != GRPC_STATUS_OK
+                             ? td_client_explain(client, (td_code)status, details, error)
+                         : received ? TD_OK
                                     : td_fail(error, TD_INTERNAL, "the reply has no message");
     if (code == TD_OK)
         *response = received;

@@ -8,124 +8,55 @@
 #include "core/parse.h"
 #include "proto/messages.h"
 
-/* Only the poller changes a call, except that whoever answers it owns the members for sending. */
-struct td_call {
-    td_endpoint *endpoint;
-    grpc_call *grpc;
-    grpc_call_details details;
-    grpc_metadata_array metadata;
-    td_identity identity;
-
-    td_event arrived, closed, received, sent;
-    int events_due;
-    int was_cancelled;
-    bool handled;
-    grpc_byte_buffer *message;
-
-    grpc_byte_buffer *reply;
-    grpc_slice status_text;
-
-    _Alignas(16) char state[];
-};
-
-static void destroy(td_call *call)
+void td_call_event_handled(td_call *call)
 {
-    td_endpoint *endpoint = call->endpoint;
+    if (--call->events_due > 0)
+        return;
     grpc_metadata_array_destroy(&call->metadata);
     grpc_call_details_destroy(&call->details);
     if (call->grpc)
         grpc_call_unref(call->grpc);
+    td_caller_release(call->caller);
+    call->endpoint->ended(call->endpoint, call);
     free(call);
-    endpoint->ended(endpoint);
-}
-
-static void event_handled(td_call *call)
-{
-    if (--call->events_due == 0)
-        destroy(call);
 }
 
 /* A batch is refused only for being malformed or out of turn. */
-static void start(td_call *call, const grpc_op *ops, size_t count, td_event *event)
+void td_call_start(td_call *call, const grpc_op *ops, size_t count, td_event *event)
 {
     if (grpc_call_start_batch(call->grpc, ops, count, event, NULL) != GRPC_CALL_OK)
         abort();
 }
 
-static void answer(td_call *call, grpc_byte_buffer *message, td_code code, const char *text)
+void td_call_post(td_call *call, td_event *event)
 {
-    call->reply = message;
-    call->status_text = grpc_slice_from_copied_string(text);
-    const grpc_op ops[] = {
-        {GRPC_OP_SEND_INITIAL_METADATA},
-        {GRPC_OP_SEND_STATUS_FROM_SERVER,
-         .data.send_status_from_server = {.status = (grpc_status_code)code,
-                                          .status_details = &call->status_text}},
-        {GRPC_OP_SEND_MESSAGE, .data.send_message = {message}},
-    };
-    start(call, ops, message ? 3 : 2, &call->sent);
+    td_call_start(call, NULL, 0, event);
 }
 
-void td_call_reply(td_call *call, grpc_byte_buffer *message)
+void td_call_abort(td_call *call, const td_error *error)
 {
-    answer(call, message, message ? TD_OK : TD_RESOURCE_EXHAUSTED, message ? "" : "out of memory");
-}
-
-void td_call_fail(td_call *call, const td_error *error)
-{
-    answer(call, NULL, error->code, error->message);
-}
-
-static void on_sent(td_event *event, bool ok)
-{
-    (void)ok;
-    td_call *call = TD_CONTAINER_OF(event, td_call, sent);
-    grpc_byte_buffer_destroy(call->reply);
-    grpc_slice_unref(call->status_text);
-    event_handled(call);
+    grpc_call_cancel_with_status(call->grpc, (grpc_status_code)error->code, error->message, NULL);
 }
 
 static void on_closed(td_event *event, bool ok)
 {
     td_call *call = TD_CONTAINER_OF(event, td_call, closed);
-    call->was_cancelled |= !ok;
-    if (call->was_cancelled && call->handled && call->endpoint->method->cancel)
-        call->endpoint->method->cancel(call);
-    call->closed.done = NULL;
-    event_handled(call);
+    const td_method *method = call->endpoint->method;
+    call->is_closed = true;
+    td_budget_withdraw(call->endpoint->budget, &call->inbox.claim);
+    if ((call->was_cancelled || !ok) && method && method->cancel)
+        method->cancel(call);
+    td_call_event_handled(call);
 }
 
-static td_code check_size(const td_call *call, int64_t bytes, td_error *error)
+td_code td_call_check_size(const td_call *call, int64_t bytes, td_error *error)
 {
-    if (bytes > call->endpoint->max_message)
+    const int64_t most = call->endpoint->settings->max_message;
+    if (bytes > most)
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "the request has %" PRId64 " bytes; max-message allows %" PRId64, bytes,
-                       call->endpoint->max_message);
+                       most);
     return TD_OK;
-}
-
-/* A client that dies in mid-upload leaves a successful batch with no message. */
-static td_code check_message(const td_call *call, bool ok, td_error *error)
-{
-    if (!call->closed.done)
-        return td_fail(error, TD_CANCELLED, "the call was cancelled");
-    if (!ok || !call->message)
-        return td_invalid(error, "the call has no message");
-    return check_size(call, (int64_t)grpc_byte_buffer_length(call->message), error);
-}
-
-static void on_received(td_event *event, bool ok)
-{
-    td_call *call = TD_CONTAINER_OF(event, td_call, received);
-    td_error error;
-    call->handled = check_message(call, ok, &error) == TD_OK;
-    if (call->handled) {
-        call->endpoint->method->handle(call, call->message);
-    } else {
-        grpc_byte_buffer_destroy(call->message);
-        td_call_fail(call, &error);
-    }
-    event_handled(call);
 }
 
 static td_quoted quote_slice(grpc_slice slice)
@@ -136,7 +67,7 @@ static td_quoted quote_slice(grpc_slice slice)
     return quoted;
 }
 
-static td_code check_headers(const td_call *call, td_error *error)
+static td_code read_headers(const td_call *call, int64_t *declared, td_error *error)
 {
     if (!call->endpoint->method)
         return td_fail(error, TD_UNIMPLEMENTED, "there is no method %s",
@@ -144,44 +75,63 @@ static td_code check_headers(const td_call *call, td_error *error)
     for (size_t i = 0; i < call->metadata.count; i++) {
         const grpc_metadata *entry = &call->metadata.metadata[i];
         char text[24] = "";
-        int64_t bytes;
         if (grpc_slice_str_cmp(entry->key, TD_SIZE_KEY) != 0)
             continue;
         memcpy(text, GRPC_SLICE_START_PTR(entry->value),
                (size_t)td_min((int64_t)GRPC_SLICE_LENGTH(entry->value), sizeof text - 1));
-        if (!td_parse_integer(text, &bytes))
-            return td_invalid(error, TD_SIZE_KEY " is %s; it must be a number",
+        if (!td_parse_integer(text, declared) || *declared < 0)
+            return td_invalid(error, TD_SIZE_KEY " is %s; it must be a number of bytes",
                               td_quote(text).text);
-        TD_TRY(check_size(call, bytes, error));
+        TD_TRY(td_call_check_size(call, *declared, error));
     }
     return TD_OK;
 }
 
-void td_call_begin(td_call *call, td_identity identity)
+void td_call_begin(td_call *call, td_caller *caller)
 {
-    call->identity = identity;
-    call->events_due += 2; /* closed and sent */
+    call->caller = caller;
+    td_outbox_open(call);
 
     /* Started at once, this is how a cancel or a deadline is seen in time. */
     const grpc_op close = {GRPC_OP_RECV_CLOSE_ON_SERVER,
                            .data.recv_close_on_server = {&call->was_cancelled}};
-    start(call, &close, 1, &call->closed);
+    call->events_due++;
+    td_call_start(call, &close, 1, &call->closed);
 
     td_error error;
-    if (check_headers(call, &error) != TD_OK) {
-        td_call_fail(call, &error);
+    int64_t declared = -1;
+    if (read_headers(call, &declared, &error) == TD_OK)
+        td_inbox_open(call, declared);
+    else
+        td_call_end(call, NULL, &error);
+}
+
+void td_call_drain(td_call *call)
+{
+    if (!call->outbox.ending && call->endpoint->method->drain)
+        call->endpoint->method->drain(call);
+}
+
+void td_call_end_stall(td_call *call, int64_t now_ns)
+{
+    const int64_t seconds = call->endpoint->settings->max_stall;
+    const int64_t overdue = now_ns - seconds * 1000000000;
+    const int64_t receiving = call->inbox.since_ns, sending = call->outbox.since_ns;
+    if ((receiving == 0 || receiving > overdue) && (sending == 0 || sending > overdue))
         return;
-    }
-    call->events_due++;
-    const grpc_op receive = {GRPC_OP_RECV_MESSAGE, .data.recv_message = {&call->message}};
-    start(call, &receive, 1, &call->received);
+    td_error error;
+    td_error_set(&error, TD_RESOURCE_EXHAUSTED,
+                 "the call held memory that others needed, and a message took it more than the "
+                 "%" PRId64 " seconds that max-stall allows",
+                 seconds);
+    td_call_abort(call, &error);
 }
 
 static void on_arrived(td_event *event, bool ok)
 {
     td_call *call = TD_CONTAINER_OF(event, td_call, arrived);
     call->endpoint->arrived(call->endpoint, call, ok);
-    event_handled(call);
+    td_call_event_handled(call);
 }
 
 bool td_call_await(td_endpoint *endpoint, grpc_server *server, grpc_completion_queue *queue)
@@ -190,12 +140,7 @@ bool td_call_await(td_endpoint *endpoint, grpc_server *server, grpc_completion_q
         calloc(1, sizeof *call + (endpoint->method ? endpoint->method->state_bytes : 0));
     if (!call)
         return false;
-    *call = (td_call){endpoint,
-                      .arrived = {on_arrived},
-                      .closed = {on_closed},
-                      .received = {on_received},
-                      .sent = {on_sent},
-                      .events_due = 1};
+    *call = (td_call){endpoint, .arrived = {on_arrived}, .closed = {on_closed}, .events_due = 1};
     grpc_call_details_init(&call->details);
     const grpc_call_error started =
         endpoint->method
@@ -228,9 +173,9 @@ void *td_call_state(td_call *call)
     return call->state;
 }
 
-td_identity td_call_identity(const td_call *call)
+td_caller *td_call_caller(const td_call *call)
 {
-    return call->identity;
+    return call->caller;
 }
 
 int64_t td_call_deadline(const td_call *call)

@@ -1,14 +1,10 @@
-/* The life of one unary call, as the server drives it. */
+/* The life of one call, as the server drives it. receive.c and send.c have its two directions. */
 #pragma once
+
+#include <pthread.h>
 
 #include "daemon/rpc/rpc.h"
 #include "proto/channel.h"
-
-/* Every tag on the completion queue is one of these. Its function runs on the poller. */
-typedef struct td_event td_event;
-struct td_event {
-    void (*done)(td_event *event, bool ok);
-};
 
 /* A method as the server has registered it. */
 typedef struct td_endpoint {
@@ -16,12 +12,56 @@ typedef struct td_endpoint {
     const td_method *method; /* NULL for the endpoint that takes unknown methods */
     void *context;
     void *registration;
-    int64_t max_message;
+    const td_settings *settings;
+    td_budget *budget;
 
-    /* On the poller: a call has arrived, or the wait for one is over; and a call is gone. */
+    /* On the poller: a call has arrived, or the wait for one is over; and a call is going. */
     void (*arrived)(struct td_endpoint *endpoint, td_call *call, bool ok);
-    void (*ended)(struct td_endpoint *endpoint);
+    void (*ended)(struct td_endpoint *endpoint, td_call *call);
 } td_endpoint;
+
+typedef struct td_inbox {
+    td_event admitted, received;
+    td_claim claim;
+    td_message message;
+    bool is_chunk;
+    int64_t last_bytes; /* of the last message that was not a chunk */
+    int64_t since_ns;   /* when memory was set aside for the awaited message; else 0 */
+} td_inbox;
+
+typedef struct td_outbox {
+    td_event sent;
+    pthread_mutex_t lock; /* guards the next three */
+    td_parcel *parcels;
+    bool busy; /* whoever sets this owns the rest, until `sent` */
+    atomic_bool ending;
+
+    td_parcel *current, reply;
+    grpc_byte_buffer *message;
+    bool has_begun, has_ended;
+    td_code code;
+    grpc_slice text;
+    _Atomic int64_t since_ns; /* when the message was handed to gRPC; else 0 */
+} td_outbox;
+
+/* The poller's, apart from the outbox. */
+struct td_call {
+    td_endpoint *endpoint;
+    grpc_call *grpc;
+    grpc_call_details details;
+    grpc_metadata_array metadata;
+    td_caller *caller;
+    td_call *prev, *next; /* in the server's list, once it has begun */
+
+    td_event arrived, closed;
+    int events_due; /* the whole of sending counts as one */
+    int was_cancelled;
+    bool is_closed;
+    td_inbox inbox;
+    td_outbox outbox;
+
+    _Alignas(16) char state[];
+};
 
 /* Waits for the endpoint's next call. False if out of memory. */
 bool td_call_await(td_endpoint *endpoint, grpc_server *server, grpc_completion_queue *queue);
@@ -29,5 +69,16 @@ bool td_call_await(td_endpoint *endpoint, grpc_server *server, grpc_completion_q
 /* The descriptor of the connection that the call came on, or -1. */
 int td_call_descriptor(const td_call *call);
 
-/* Receives the call's message, and hands it to its method. */
-void td_call_begin(td_call *call, td_identity identity);
+/* Takes the reference. Receives the first message, and hands it to the call's method. */
+void td_call_begin(td_call *call, td_caller *caller);
+
+void td_call_drain(td_call *call);
+
+/* Cancels a call whose client has taken more than max-stall over a message that holds memory. */
+void td_call_end_stall(td_call *call, int64_t now_ns);
+
+/* For receive.c and send.c. */
+void td_call_start(td_call *call, const grpc_op *ops, size_t count, td_event *event);
+void td_call_event_handled(td_call *call);
+void td_inbox_open(td_call *call, int64_t declared_bytes); /* -1 if it declared none */
+void td_outbox_open(td_call *call);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdbool.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #define HASH_NONFATAL_OOM 1
@@ -15,7 +14,7 @@
 typedef struct peer {
     int fd;
     ino_t inode; /* gRPC does not say when it closes a socket; this shows that it has */
-    td_identity identity;
+    td_caller *caller;
     UT_hash_handle hh;
 } peer;
 
@@ -24,13 +23,19 @@ struct td_peers {
     pthread_mutex_t lock;
     peer *by_fd;
     int next_fd;
+    td_caller *stranger; /* stands for any connection that is not listed */
 };
 
 td_peers *td_peers_create(int64_t most)
 {
     td_peers *peers = malloc(sizeof *peers);
     if (peers)
-        *peers = (td_peers){most, PTHREAD_MUTEX_INITIALIZER};
+        *peers = (td_peers){most, PTHREAD_MUTEX_INITIALIZER,
+                            .stranger = td_caller_create((td_identity){TD_ANONYMOUS})};
+    if (peers && !peers->stranger) {
+        free(peers);
+        return NULL;
+    }
     return peers;
 }
 
@@ -40,31 +45,31 @@ static ino_t inode_of(int fd)
     return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
+static void free_peer(peer *gone)
+{
+    if (gone)
+        td_caller_release(gone->caller);
+    free(gone);
+}
+
 static void forget(td_peers *peers, bool only_closed)
 {
     peer *each, *next;
     HASH_ITER(hh, peers->by_fd, each, next) {
         if (!only_closed || inode_of(each->fd) != each->inode) {
             HASH_DEL(peers->by_fd, each);
-            free(each);
+            free_peer(each);
         }
     }
 }
 
 void td_peers_destroy(td_peers *peers)
 {
-    if (peers)
-        forget(peers, false);
+    if (!peers)
+        return;
+    forget(peers, false);
+    td_caller_release(peers->stranger);
     free(peers);
-}
-
-static td_identity identity_on(int fd)
-{
-    struct ucred credentials;
-    socklen_t length = sizeof credentials;
-    const bool known = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0 &&
-                       credentials.uid != (uid_t)-1;
-    return known ? (td_identity){TD_LOCAL_USER, credentials.uid} : (td_identity){TD_ANONYMOUS};
 }
 
 /* A call names its connection by descriptor alone. The lowest free one would be reused at once, and
@@ -90,15 +95,16 @@ static td_code add(td_peers *peers, int *fd, td_error *error)
                        peers->most);
 
     renumber(peers, fd);
-    peer *added = malloc(sizeof *added), *replaced;
+    peer *added = malloc(sizeof *added), *replaced = NULL;
     if (!added)
         return td_out_of_memory(error);
-    *added = (peer){*fd, inode_of(*fd), identity_on(*fd)};
-    HASH_REPLACE_INT(peers->by_fd, fd, added, replaced);
-    free(replaced);
+    *added = (peer){*fd, inode_of(*fd), td_caller_create(td_identity_of_peer(*fd))};
+    if (added->caller)
+        HASH_REPLACE_INT(peers->by_fd, fd, added, replaced);
+    free_peer(replaced);
     if (added->hh.tbl)
         return TD_OK;
-    free(added);
+    free_peer(added);
     return td_out_of_memory(error);
 }
 
@@ -112,12 +118,12 @@ td_code td_peers_add(td_peers *peers, int *fd, td_error *error)
     return code;
 }
 
-td_identity td_peers_identity(td_peers *peers, int fd)
+td_caller *td_peers_caller(td_peers *peers, int fd)
 {
     peer *found;
     pthread_mutex_lock(&peers->lock);
     HASH_FIND_INT(peers->by_fd, &fd, found);
-    const td_identity identity = found ? found->identity : (td_identity){TD_ANONYMOUS};
+    td_caller *caller = td_caller_retain(found ? found->caller : peers->stranger);
     pthread_mutex_unlock(&peers->lock);
-    return identity;
+    return caller;
 }

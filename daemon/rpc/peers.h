@@ -5,7 +5,7 @@
 
 #include <tensord/status.h>
 
-#include "daemon/identity.h"
+#include "daemon/caller.h"
 
 typedef struct td_peers td_peers;
 
@@ -15,4 +15,5 @@ void td_peers_destroy(td_peers *peers);
 /* Records an accepted socket. It may move to another descriptor, and is closed on failure. */
 td_code td_peers_add(td_peers *peers, int *fd, td_error *error);
 
-td_identity td_peers_identity(td_peers *peers, int fd);
+/* Gives a reference. */
+td_caller *td_peers_caller(td_peers *peers, int fd);

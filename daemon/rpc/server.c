@@ -3,6 +3,7 @@
 #include <grpc/grpc_posix.h>
 #include <limits.h>
 #include <pthread.h>
+#include <utlist.h>
 
 #include "core/error.h"
 #include "daemon/rpc/call.h"
@@ -14,6 +15,7 @@ enum {
     /* An idle client reads nothing, so it never sees a shutdown, and would hold it up for good.
      * This long after the last call has ended, its reply is on its way and connections are cut. */
     LAST_REPLY_MS = 100,
+    PATROL_MS = 100, /* while claims wait for memory */
 };
 
 struct td_server {
@@ -21,6 +23,7 @@ struct td_server {
     grpc_server_credentials *plaintext;
     grpc_completion_queue *queue;
     td_peers *peers;
+    td_budget *budget;
     pthread_t poller;
     void (*on_stopped)(void *context);
     void *context;
@@ -28,7 +31,9 @@ struct td_server {
 
     /* The poller's, once it runs. */
     td_event shut_down;
-    bool is_shut_down, is_closing;
+    bool is_draining, is_shut_down, is_closing;
+    td_call *calls;
+    int64_t next_patrol_ns;
     int64_t call_count; /* those that are only awaited included */
 
     size_t endpoint_count;
@@ -44,10 +49,18 @@ static void await_call(td_endpoint *endpoint)
 /* Waits fail once the server drains, so the count of calls reaches 0 only then. */
 static void on_arrived(td_endpoint *endpoint, td_call *call, bool ok)
 {
-    if (!ok)
-        return;
-    await_call(endpoint);
-    td_call_begin(call, td_peers_identity(endpoint->server->peers, td_call_descriptor(call)));
+    td_server *server = endpoint->server;
+    if (ok) {
+        await_call(endpoint);
+        DL_APPEND(server->calls, call);
+        td_call_begin(call, td_peers_caller(server->peers, td_call_descriptor(call)));
+        if (server->is_draining)
+            td_call_drain(call);
+    } else if (!server->is_draining) {
+        server->is_draining = true;
+        for (td_call *each = server->calls; each; each = each->next)
+            td_call_drain(each);
+    }
 }
 
 /* Lanes may hold calls after gRPC has shut down, and they need the queue to answer them. */
@@ -59,8 +72,10 @@ static void close_if_done(td_server *server)
     }
 }
 
-static void on_ended(td_endpoint *endpoint)
+static void on_ended(td_endpoint *endpoint, td_call *call)
 {
+    if (call->prev)
+        DL_DELETE(endpoint->server->calls, call);
     endpoint->server->call_count--;
     close_if_done(endpoint->server);
 }
@@ -75,10 +90,22 @@ static void on_shut_down(td_event *event, bool ok)
 
 static gpr_timespec next_wake(const td_server *server)
 {
-    if (server->call_count > 0)
+    if (server->call_count > 0 && !td_budget_has_waiters(server->budget))
         return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-    return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                        gpr_time_from_millis(LAST_REPLY_MS, GPR_TIMESPAN));
+    const int wait = server->call_count > 0 ? PATROL_MS : LAST_REPLY_MS;
+    return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_millis(wait, GPR_TIMESPAN));
+}
+
+/* Ends waits that have lasted too long, and the stalled calls that cause them. */
+static void patrol(td_server *server)
+{
+    const int64_t now = td_now_ns();
+    if (now < server->next_patrol_ns)
+        return;
+    server->next_patrol_ns = now + PATROL_MS * INT64_C(1000000);
+    if (td_budget_expire(server->budget))
+        for (td_call *call = server->calls; call; call = call->next)
+            td_call_end_stall(call, now);
 }
 
 static void *poll_queue(void *argument)
@@ -88,10 +115,12 @@ static void *poll_queue(void *argument)
         const grpc_event event = grpc_completion_queue_next(server->queue, next_wake(server), NULL);
         if (event.type == GRPC_QUEUE_SHUTDOWN)
             break;
-        if (event.type == GRPC_QUEUE_TIMEOUT)
-            grpc_server_cancel_all_calls(server->grpc);
-        else
+        if (event.type == GRPC_OP_COMPLETE)
             ((td_event *)event.tag)->done(event.tag, event.success);
+        else if (server->call_count == 0)
+            grpc_server_cancel_all_calls(server->grpc);
+        if (td_budget_has_waiters(server->budget))
+            patrol(server);
     }
     server->on_stopped(server->context);
     return NULL;
@@ -108,7 +137,9 @@ static grpc_server *create_grpc_server(const td_settings *settings)
         /* Loose, so that the refusal of a somewhat larger message is ours, and names the setting.
          */
         td_integer_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH,
-                       (int)td_min(2 * settings->max_message, INT_MAX)),
+                       (int)td_min(2 * td_max(settings->max_message, TD_CHUNK_BYTES), INT_MAX)),
+        /* Probing would widen the windows, and so buffer messages that are not yet admitted. */
+        td_integer_arg(GRPC_ARG_HTTP2_BDP_PROBE, 0),
         td_integer_arg(GRPC_ARG_MAX_CONCURRENT_STREAMS, (int)settings->max_calls),
         td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
         td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
@@ -128,7 +159,7 @@ static void add_endpoint(td_server *server, const td_settings *settings, const t
                                                               GRPC_SRM_PAYLOAD_NONE, 0)
                                 : NULL;
     server->endpoints[server->endpoint_count++] = (td_endpoint){
-        server, method, context, registration, settings->max_message, on_arrived, on_ended};
+        server, method, context, registration, settings, server->budget, on_arrived, on_ended};
 }
 
 static void release(td_server *server)
@@ -159,6 +190,7 @@ td_code td_server_start(const td_server_options *options, td_server **started, t
         .plaintext = grpc_insecure_server_credentials_create(),
         .queue = grpc_completion_queue_create_for_next(NULL),
         .peers = peers,
+        .budget = options->budget,
         .on_stopped = options->on_stopped,
         .context = options->context,
         .shut_down = {on_shut_down},

@@ -9,6 +9,7 @@ typedef struct td_server td_server;
 /* What these point to must outlive the server. */
 typedef struct td_server_options {
     const td_settings *settings;
+    td_budget *budget;
     const td_method *const *methods;
     size_t method_count;
     void *method_context;

@@ -15,26 +15,29 @@
 #include "core/error.h"
 #include "core/parse.h"
 #include "proto/channel.h"
+#include "proto/sharing.h"
 
 #define system_failure(error, what) td_fail(error, TD_UNAVAILABLE, "%s: %s", what, strerror(errno))
 
-enum { SOCKET_FLAGS = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC };
+enum { SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC };
 
-typedef struct lock_path {
-    char text[sizeof((td_socket *)NULL)->address + sizeof ".lock"];
-} lock_path;
+#define LOCK_SUFFIX ".lock"
 
-static lock_path lock_path_of(const char *path)
+typedef struct sibling {
+    char text[sizeof((td_socket *)NULL)->address + sizeof LOCK_SUFFIX];
+} sibling;
+
+static sibling sibling_of(const char *path, const char *suffix)
 {
-    lock_path lock;
-    snprintf(lock.text, sizeof lock.text, "%s.lock", path);
-    return lock;
+    sibling named;
+    snprintf(named.text, sizeof named.text, "%s%s", path, suffix);
+    return named;
 }
 
 /* The lock, not the socket file, says whether a daemon is there: a crash leaves the file behind. */
 static td_code take_lock(td_socket *listening, const char *path, td_error *error)
 {
-    const lock_path lock = lock_path_of(path);
+    const sibling lock = sibling_of(path, LOCK_SUFFIX);
     const int fd = open(lock.text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return system_failure(error, lock.text);
@@ -48,14 +51,14 @@ static td_code take_lock(td_socket *listening, const char *path, td_error *error
     return TD_OK;
 }
 
-static td_code remove_stale_socket(const struct sockaddr_un *address, td_error *error)
+static td_code remove_stale_socket(const struct sockaddr_un *address, int type, td_error *error)
 {
     struct stat status;
     if (lstat(address->sun_path, &status) != 0)
         return TD_OK;
     if (!S_ISSOCK(status.st_mode))
         return td_fail(error, TD_ALREADY_EXISTS, "the path exists, and is not a socket");
-    const int probe = socket(AF_UNIX, SOCKET_FLAGS, 0);
+    const int probe = socket(AF_UNIX, type | SOCKET_FLAGS, 0);
     const bool stale = probe >= 0 &&
                        connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 &&
                        errno == ECONNREFUSED;
@@ -66,21 +69,14 @@ static td_code remove_stale_socket(const struct sockaddr_un *address, td_error *
     return unlink(address->sun_path) == 0 ? TD_OK : system_failure(error, "unlink");
 }
 
-static td_code bind_unix(td_socket *listening, const char *path, td_error *error)
+static td_code bind_path(const char *path, int type, int *bound, td_error *error)
 {
-    struct sockaddr_un address = {AF_UNIX};
-    if (!*path || strlen(path) >= sizeof address.sun_path)
-        return td_invalid(error, "the path must have 1 to %zu bytes", sizeof address.sun_path - 1);
-    memcpy(address.sun_path, path, strlen(path));
-    snprintf(listening->address, sizeof listening->address, TD_UNIX_PREFIX "%s", path);
-
-    struct sockaddr_un folder = address;
-    mkdir(dirname(folder.sun_path), 0755); /* if this matters, the next step says why */
-    TD_TRY(take_lock(listening, path, error));
-    TD_TRY(remove_stale_socket(&address, error));
+    struct sockaddr_un address;
+    TD_TRY(td_unix_address(path, &address, error));
+    TD_TRY(remove_stale_socket(&address, type, error));
 
     /* On Linux the file gets the socket's mode, so it is never open to others. */
-    const int fd = socket(AF_UNIX, SOCKET_FLAGS, 0);
+    const int fd = socket(AF_UNIX, type | SOCKET_FLAGS, 0);
     if (fd < 0 || fchmod(fd, 0660) != 0 ||
         bind(fd, (struct sockaddr *)&address, sizeof address) != 0) {
         const td_code code = system_failure(error, "bind");
@@ -88,8 +84,30 @@ static td_code bind_unix(td_socket *listening, const char *path, td_error *error
             close(fd);
         return code;
     }
-    listening->fd = fd;
+    *bound = fd;
     return TD_OK;
+}
+
+static td_code bind_descriptors(td_socket *listening, const char *path, td_error *error)
+{
+    const sibling beside = sibling_of(path, TD_DESCRIPTOR_SUFFIX);
+    td_code code = bind_path(beside.text, SOCK_SEQPACKET, &listening->descriptor_fd, error);
+    if (code == TD_OK && listen(listening->descriptor_fd, SOMAXCONN) != 0)
+        code = system_failure(error, "listen");
+    if (code != TD_OK)
+        td_error_prefix(error, "%s, for shared memory", td_quote(beside.text).text);
+    return code;
+}
+
+static td_code bind_unix(td_socket *listening, const char *path, td_error *error)
+{
+    struct sockaddr_un folder;
+    TD_TRY(td_unix_address(path, &folder, error));
+    snprintf(listening->address, sizeof listening->address, TD_UNIX_PREFIX "%s", path);
+    mkdir(dirname(folder.sun_path), 0755); /* if this matters, the next step says why */
+    TD_TRY(take_lock(listening, path, error));
+    TD_TRY(bind_path(path, SOCK_STREAM, &listening->fd, error));
+    return bind_descriptors(listening, path, error);
 }
 
 static bool is_loopback(const struct sockaddr *address)
@@ -146,7 +164,7 @@ static td_code bind_tcp(td_socket *listening, const char *address, td_error *err
 
     /* Accepted sockets inherit TCP_NODELAY, without which replies stall for 40 ms. */
     const int on = 1;
-    listening->fd = socket(found->ai_family, SOCKET_FLAGS, 0);
+    listening->fd = socket(found->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
     if (listening->fd < 0 ||
         setsockopt(listening->fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
         setsockopt(listening->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
@@ -157,7 +175,7 @@ static td_code bind_tcp(td_socket *listening, const char *address, td_error *err
 
 td_code td_socket_listen(td_socket *listening, const char *address, td_error *error)
 {
-    *listening = (td_socket){.fd = -1, .lock_fd = -1};
+    *listening = (td_socket){.fd = -1, .descriptor_fd = -1, .lock_fd = -1};
     const char *path = td_unix_path(address);
     td_code code = path ? bind_unix(listening, path, error) : bind_tcp(listening, address, error);
     if (code == TD_OK && listen(listening->fd, SOMAXCONN) != 0)
@@ -175,10 +193,14 @@ void td_socket_close(td_socket *listening)
         const char *path = listening->address + strlen(TD_UNIX_PREFIX);
         if (listening->fd >= 0)
             unlink(path);
-        unlink(lock_path_of(path).text);
+        if (listening->descriptor_fd >= 0)
+            unlink(sibling_of(path, TD_DESCRIPTOR_SUFFIX).text);
+        unlink(sibling_of(path, LOCK_SUFFIX).text);
         close(listening->lock_fd);
     }
     if (listening->fd >= 0)
         close(listening->fd);
-    listening->fd = listening->lock_fd = -1;
+    if (listening->descriptor_fd >= 0)
+        close(listening->descriptor_fd);
+    listening->fd = listening->descriptor_fd = listening->lock_fd = -1;
 }

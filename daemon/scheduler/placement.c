@@ -4,9 +4,6 @@
 
 #include "core/error.h"
 
-/* Copying inputs in, which every request pays whatever its steps. */
-static const double seconds_per_byte = 0.1e-9;
-
 bool td_step_allows(const td_step *step, const td_backend_device *device)
 {
     return !step->backend || !*step->backend || strcmp(step->backend, "auto") == 0 ||
@@ -57,15 +54,13 @@ static td_code place_step(const td_step *step, const td_job *job, const td_regis
 td_code td_place(td_request *request, const td_registry *registry, td_error *error)
 {
     const td_graph *graph = &request->graph;
-    request->seconds = 0;
-    for (size_t i = 0; i < graph->input_count; i++)
-        request->seconds += seconds_per_byte * (double)td_spec_bytes(&graph->inputs[i].tensor.spec);
     for (size_t i = 0; i < graph->step_count; i++) {
         td_placement *placement = &request->placements[i];
         TD_TRY(td_blame_step(place_step(&graph->steps[i], &request->program.steps[i].job, registry,
                                         placement, error),
                              i, graph->step_count, error));
-        request->seconds += td_plan_seconds(placement->plan);
+        if (request->homes[request->program.steps[i].first_output].kind != TD_HOME_ALIAS)
+            request->seconds += td_plan_seconds(placement->plan);
     }
     return TD_OK;
 }

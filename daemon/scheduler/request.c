@@ -1,12 +1,13 @@
 #include "daemon/scheduler/request.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/error.h"
+#include "daemon/scheduler/binding.h"
 
-td_code td_request_compile(td_request *request, int64_t max_steps, td_error *error)
+static td_code check_counts(const td_graph *graph, int64_t max_steps, td_error *error)
 {
-    const td_graph *graph = &request->graph;
     if (graph->step_count > (size_t)max_steps)
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "steps has %zu entries; max-steps allows %" PRId64, graph->step_count,
@@ -16,67 +17,144 @@ td_code td_request_compile(td_request *request, int64_t max_steps, td_error *err
         return td_invalid(
             error, "the request lists %zu inputs and %zu outputs, more than its %zu steps can use",
             graph->input_count, graph->outputs.count, graph->step_count);
-
-    TD_TRY(td_program_compile(&request->program, graph, error));
-    request->values = calloc(request->program.value_count, sizeof(td_buffer *));
-    request->placements = calloc(graph->step_count, sizeof(td_placement));
-    return request->values && request->placements ? TD_OK : td_out_of_memory(error);
-}
-
-static void release_if_spent(td_request *request, size_t value)
-{
-    if (request->program.values[value].needed_until <= request->next_step) {
-        td_buffer_release(request->values[value]);
-        request->values[value] = NULL;
-    }
-}
-
-static td_code run_step(td_request *request, td_memory *memory, td_error *error)
-{
-    const td_program_step *step = &request->program.steps[request->next_step];
-    const size_t input_count = (size_t)step->job.input_count,
-                 output_count = (size_t)step->job.output_count;
-    td_execution execution = {.cancel = &request->cancelled};
-    for (size_t i = 0; i < input_count; i++)
-        execution.inputs[i].host = request->values[step->inputs[i]]->data;
-    for (size_t i = 0; i < output_count; i++) {
-        td_buffer **output = &request->values[step->first_output + i];
-        TD_TRY(td_buffer_create(memory, td_spec_bytes(&step->job.outputs[i]), output, error));
-        execution.outputs[i].host = (*output)->data;
-    }
-
-    td_placement *placement = &request->placements[request->next_step];
-    const td_code code = td_plan_run(placement->plan, &execution, &placement->compute_ns, error);
-    if (code != TD_OK) {
-        td_error_prefix(error, "backend %s", placement->device->module->calls.name);
-        return code;
-    }
-    for (size_t i = 0; i < input_count; i++)
-        release_if_spent(request, step->inputs[i]);
-    for (size_t i = 0; i < output_count; i++)
-        release_if_spent(request, step->first_output + i);
     return TD_OK;
 }
 
-td_code td_request_run_step(td_request *request, td_memory *memory, td_error *error)
+td_code td_request_compile(td_request *request, td_error *error)
 {
-    if (request->next_step == 0)
-        TD_TRY(request->sink->load_inputs(request, error));
-    TD_TRY(td_blame_step(run_step(request, memory, error), request->next_step,
-                         request->graph.step_count, error));
+    const td_graph *graph = &request->graph;
+    const td_program *program = &request->program;
+    td_arena *arena = &request->arena;
+    TD_TRY(check_counts(graph, request->memory->settings->max_steps, error));
+    TD_TRY(td_bind_residents(request, error));
+    TD_TRY(td_program_compile(&request->program, graph, error));
+
+    const size_t most_homes = program->value_count + program->result_count;
+    td_home *homes = TD_ARENA_NEW(arena, td_home, most_homes);
+    request->results = TD_ARENA_NEW(arena, td_home *, program->result_count);
+    request->cells = TD_ARENA_NEW(arena, td_cell, most_homes);
+    request->placements = TD_ARENA_NEW(arena, td_placement, graph->step_count);
+    if (arena->failed)
+        return td_out_of_memory(error);
+    for (size_t i = 0; i < request->home_count; i++)
+        homes[i] = request->homes[i];
+    request->homes = homes;
+    request->home_count = program->value_count;
+    return TD_OK;
+}
+
+int64_t td_request_overhead(const td_request *request)
+{
+    const size_t per_step = sizeof(td_program_step) + TD_MAX_OPERANDS * sizeof(td_value);
+    return (int64_t)(sizeof *request + request->arena.bytes + request->graph.step_count * per_step);
+}
+
+td_code td_request_check_wanted(const td_request *request, td_error *error)
+{
+    if (request->deadline_ns != INT64_MAX && td_now_ns() >= request->deadline_ns)
+        return td_fail(error, TD_DEADLINE_EXCEEDED, "the deadline passed before the work was done");
+    if (__atomic_load_n(&request->cancelled, __ATOMIC_RELAXED))
+        return td_fail(error, TD_CANCELLED, "the request was cancelled");
+    return TD_OK;
+}
+
+td_code td_request_load(td_request *request, td_error *error)
+{
+    if (request->is_loaded)
+        return TD_OK;
+    for (td_cell *cell = request->cells; cell < request->cells + request->cell_count; cell++)
+        TD_TRY(td_buffer_create(request->memory->buffers, cell->bytes, &request->funds,
+                                &cell->buffer, error));
+    for (td_home *home = request->homes; home < request->homes + request->home_count; home++) {
+        if (home->kind == TD_HOME_CELL)
+            home->data = home->cell->buffer->data;
+        else if (home->kind == TD_HOME_ALIAS)
+            home->data = home->original->data;
+    }
+    request->is_loaded = true;
+    request->sink->load_inputs(request);
+    return TD_OK;
+}
+
+/* Steps write to their results' homes, so only a result that is an input can be elsewhere. */
+static const td_home *source_to_copy(const td_request *request, size_t result)
+{
+    const td_home *source = &request->homes[request->program.results[result]];
+    return source == request->results[result] ? NULL : source;
+}
+
+size_t td_request_bytes_to_copy(const td_request *request)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; !request->is_loaded && i < request->graph.input_count; i++)
+        if (request->homes[i].kind == TD_HOME_CELL)
+            bytes += td_spec_bytes(request->program.values[i].spec);
+    for (size_t i = 0; i < request->program.result_count; i++)
+        if (source_to_copy(request, i))
+            bytes += td_spec_bytes(td_result_spec(request, i));
+    return bytes;
+}
+
+static td_code run_step(td_request *request, td_error *error)
+{
+    const td_program_step *step = &request->program.steps[request->next_step];
+    const td_home *outputs = &request->homes[step->first_output];
+    if (outputs->kind == TD_HOME_ALIAS)
+        return TD_OK;
+    td_execution execution = {.cancel = &request->cancelled};
+    for (int i = 0; i < step->job.input_count; i++)
+        execution.inputs[i].host = request->homes[step->inputs[i]].data;
+    for (int i = 0; i < step->job.output_count; i++)
+        execution.outputs[i].host = outputs[i].data;
+
+    td_placement *placement = &request->placements[request->next_step];
+    const td_code code = td_plan_run(placement->plan, &execution, &placement->compute_ns, error);
+    if (code != TD_OK)
+        td_error_prefix(error, "backend %s", placement->device->module->calls.name);
+    return code;
+}
+
+td_code td_request_run_step(td_request *request, td_error *error)
+{
+    TD_TRY(td_blame_step(run_step(request, error), request->next_step, request->graph.step_count,
+                         error));
     request->next_step++;
     return TD_OK;
 }
 
+const char *td_request_stores(const td_request *request, size_t result)
+{
+    const td_graph *graph = &request->graph;
+    return result < graph->destination_count ? graph->destinations[result].resident : NULL;
+}
+
+td_code td_request_deliver(td_request *request, td_error *error)
+{
+    for (size_t i = 0; i < request->program.result_count; i++)
+        if (source_to_copy(request, i))
+            memmove(request->results[i]->data, source_to_copy(request, i)->data,
+                    td_spec_bytes(td_result_spec(request, i)));
+    for (const td_home *home = request->homes; home < request->homes + request->home_count; home++)
+        if (home->region)
+            TD_TRY(td_region_check_intact(home->region, home->extent, error));
+    return td_store_results(request, error);
+}
+
 void td_request_clear(td_request *request)
 {
-    for (size_t i = 0; request->values && i < request->program.value_count; i++)
-        td_buffer_release(request->values[i]);
+    for (size_t i = 0; i < request->home_count; i++) {
+        const td_home *home = &request->homes[i];
+        td_buffer_release(home->resident);
+        if (home->region)
+            td_region_leave(home->region, home->extent);
+    }
+    for (size_t i = 0; i < request->cell_count; i++)
+        td_buffer_release(request->cells[i].buffer);
     for (size_t i = 0; request->placements && i < request->program.step_count; i++)
         td_plan_release(request->placements[i].plan);
-    free(request->values);
-    free(request->placements);
-    request->values = NULL;
-    request->placements = NULL;
+    td_charge_release(&request->funds);
     td_program_clear(&request->program);
+    td_arena_clear(&request->arena);
+    request->home_count = request->cell_count = 0;
+    request->placements = NULL;
 }

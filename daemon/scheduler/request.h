@@ -1,18 +1,20 @@
-/* A request inside the daemon, whichever service it came through. */
+/* A request inside the daemon, whichever service it came through.
+ *
+ * The service compiles it, has the scheduler check it, claims `work_bytes` of the budget, and
+ * submits it. All that can be wrong with a request is found before that claim. */
 #pragma once
 
 #include "core/program.h"
 #include "daemon/backends/registry.h"
-#include "daemon/identity.h"
 #include "daemon/store/memory.h"
+#include "proto/arena.h"
 
 typedef struct td_request td_request;
 
 /* The service's side of a request. Both run on whichever thread has the request at the time. */
 typedef struct td_sink {
-    /* Puts a buffer in `values` for each of the graph's inputs. It runs just before the first
-     * step, so that a copy is made off the poller, and never for a request that is dropped. */
-    td_code (*load_inputs)(td_request *request, td_error *error);
+    /* Fills the inputs whose homes are TD_HOME_CELL. It is called by td_request_load. */
+    void (*load_inputs)(td_request *request);
 
     /* Called exactly once after td_scheduler_submit; `failure` is NULL on success. The scheduler
      * does not touch the request afterwards. */
@@ -26,31 +28,85 @@ typedef struct td_placement {
     int64_t compute_ns;
 } td_placement;
 
-struct td_request {
-    /* Set by the service. The graph's tensors have no data. */
-    const td_sink *sink;
-    td_identity caller;
-    int64_t deadline_ns; /* on td_now_ns's clock; INT64_MAX for none */
-    td_graph graph;
+/* A buffer of the request's own, which holds one value after another. */
+typedef struct td_cell {
+    size_t bytes;
+    size_t busy_until; /* the last step that needs what it holds */
+    td_buffer *buffer;
+} td_cell;
 
-    /* Set by td_request_compile. */
+/* Where a tensor's bytes lie. */
+typedef struct td_home {
+    enum { TD_HOME_CELL, TD_HOME_RESIDENT, TD_HOME_SHARED, TD_HOME_ALIAS } kind;
+    char *data; /* in a cell or an alias, only once the request is loaded */
+
+    td_cell *cell;
+    td_buffer *resident; /* counted */
+    td_region *region;   /* entered */
+    td_extent extent;
+    const struct td_home *original; /* of an alias: a reshaped value shares its input's bytes */
+} td_home;
+
+struct td_request {
+    /* Set by the service. The graph's tensors have no data, and its destinations only a capacity.
+     */
+    const td_sink *sink;
+    td_memory *memory;
+    td_caller *caller;
+    int64_t deadline_ns; /* on td_now_ns's clock; INT64_MAX for none */
+    td_arena arena;
+    td_graph graph;
+    td_sharing sharing;
+    td_charge funds; /* `work_bytes`, before it is loaded */
+
+    /* Set by td_request_compile and td_scheduler_check. */
     td_program program;
-    td_buffer **values;       /* one for each of the program's, while it is needed */
+    td_home
+        *homes; /* one for each of the program's values, then spares for results that are inputs */
+    size_t home_count;
+    td_home **results;
+    td_cell *cells;
+    size_t cell_count;
     td_placement *placements; /* one for each step */
+    int64_t work_bytes;
+    double seconds; /* estimated, for all the steps */
 
     /* The scheduler's. */
-    double seconds; /* estimated, for the whole request */
+    bool is_loaded;
     size_t next_step;
     int cancelled;
     struct td_lane *waiting_in;
-    td_request *prev, *next;
+    td_turn turn;
 };
 
-/* Validates the graph, which may have up to `max_steps` steps, and infers every shape. */
-td_code td_request_compile(td_request *request, int64_t max_steps, td_error *error);
+/* Finds the resident inputs, validates the graph, and infers every shape. */
+td_code td_request_compile(td_request *request, td_error *error);
 
-/* Runs the next step where it was placed, and frees the values that no later one needs. */
-td_code td_request_run_step(td_request *request, td_memory *memory, td_error *error);
+/* The memory that describes a compiled request. */
+int64_t td_request_overhead(const td_request *request);
+
+/* Fails once the request is cancelled or past its deadline. */
+td_code td_request_check_wanted(const td_request *request, td_error *error);
+
+/* Spends the funds on the cells, and has the sink fill the inputs, unless that is done. The
+ * scheduler calls it before the first step, so that the copy is made off the poller. */
+td_code td_request_load(td_request *request, td_error *error);
+
+/* What is yet to be copied, into the request and out of it. */
+size_t td_request_bytes_to_copy(const td_request *request);
+
+td_code td_request_run_step(td_request *request, td_error *error);
+
+/* After the last step: brings every result to its destination. */
+td_code td_request_deliver(td_request *request, td_error *error);
+
+/* The name that a result is to be stored under, or NULL. */
+const char *td_request_stores(const td_request *request, size_t result);
+
+static inline const td_spec *td_result_spec(const td_request *request, size_t result)
+{
+    return request->program.values[request->program.results[result]].spec;
+}
 
 /* Releases all that the request holds. Takes one that is only zeroed, too. */
 void td_request_clear(td_request *request);

@@ -6,15 +6,18 @@
 
 typedef struct td_scheduler td_scheduler;
 
-/* Borrows all three. */
-td_scheduler *td_scheduler_create(const td_settings *settings, const td_registry *registry,
-                                  td_memory *memory);
+/* Borrows both. */
+td_scheduler *td_scheduler_create(const td_settings *settings, const td_registry *registry);
 
 /* After the last request has finished. */
 void td_scheduler_destroy(td_scheduler *scheduler);
 
-/* Takes a compiled request, and answers through its sink: at once, on this thread, if the request
- * is refused or costs less than handing it over. */
+/* Finds a home for each tensor of a compiled request and a device for each step, and refuses a
+ * request that could never run. */
+td_code td_scheduler_check(td_scheduler *scheduler, td_request *request, td_error *error);
+
+/* Takes a checked request with its funds, and answers through its sink: at once, on this thread, if
+ * the request is refused or costs less than handing it over. */
 void td_scheduler_submit(td_scheduler *scheduler, td_request *request);
 
 /* A waiting request finishes now, and a running one soon. The caller keeps the request alive during

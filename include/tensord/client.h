@@ -119,6 +119,9 @@ TD_API td_code td_client_remove(td_client *client, const char *name, td_error *e
  * have. If a request times out or its stream is closed, the daemon may still write to its
  * destinations for a moment. */
 
+/* Whether the daemon is one that shares memory with this client. It may connect to find out. */
+TD_API bool td_client_shares_memory(td_client *client);
+
 /* Zero-filled, and aligned to a page. */
 TD_API td_code td_client_allocate(td_client *client, size_t bytes, void **data, td_error *error);
 

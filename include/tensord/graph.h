@@ -16,6 +16,7 @@ extern "C" {
 #endif
 
 #define TD_MAX_NAME 128 /* bytes */
+#define TD_MAX_VIEWS 16 /* of one resident input */
 
 typedef struct td_names {
     size_t count;
@@ -49,8 +50,8 @@ typedef struct td_graph {
     const td_input *inputs;
     size_t input_count;
     const td_step *steps; /* run in order; a step can read only what comes before it */
-    size_t step_count;
-    td_names outputs; /* none: all outputs of the last step */
+    size_t step_count;    /* may be 0 if `outputs` names inputs */
+    td_names outputs;     /* none: all outputs of the last step */
 
     /* For the first outputs, in order. Either all of the resident ones are stored, or none. */
     const td_destination *destinations;

@@ -1,0 +1,267 @@
+#include "client/lib/stream.h"
+
+#include <utlist.h>
+
+#include "client/lib/duplex.h"
+
+/* A call that has been quiet for longer may have ended unseen. */
+enum { FRESH_NS = 1000000 };
+
+typedef struct ticket {
+    td_errand errand;
+    uint64_t id;         /* the caller's; the message has the stream's own, which is unique */
+    int64_t deadline_ns; /* in the order of submission, like the lists */
+    bool is_done;
+    td_error outcome;
+    struct ticket *prev, *next;
+} ticket;
+
+struct td_stream {
+    td_client *client;
+    td_duplex duplex;
+    int64_t heard_ns;
+    uint64_t last_id;
+    ticket *sent, *done;
+    size_t count;      /* in both */
+    ticket *filling;   /* whose reply's chunks are coming */
+    size_t room_bytes; /* what the last reply needed: the guess for outputs that are not known */
+    td_stream *next;   /* among those that the client keeps */
+};
+
+td_code td_stream_open(td_client *client, td_stream **opened, td_error *error)
+{
+    td_stream *stream = calloc(1, sizeof *stream);
+    if (!stream)
+        return td_out_of_memory(error);
+    stream->client = client;
+    td_duplex_init(&stream->duplex, client);
+    *opened = stream;
+    return TD_OK;
+}
+
+/* The outcome is set, unless `failure` gives it. */
+static void complete(td_stream *stream, ticket *done, const td_error *failure)
+{
+    if (failure)
+        done->outcome = *failure;
+    if (stream->filling == done)
+        stream->filling = NULL;
+    done->is_done = true;
+    DL_DELETE(stream->sent, done);
+    DL_APPEND(stream->done, done);
+}
+
+static void fail_all(td_stream *stream, const td_error *failure)
+{
+    while (stream->sent)
+        complete(stream, stream->sent, failure);
+}
+
+static void take_chunk(td_stream *stream, td_span chunk)
+{
+    ticket *filling = stream->filling;
+    if (filling && (td_inflow_fill(&filling->errand.inflow, chunk, &filling->outcome) != TD_OK ||
+                    filling->errand.inflow.left == 0))
+        complete(stream, filling, NULL);
+}
+
+/* What belongs to no ticket is late for one that has timed out. */
+static td_code take_message(td_stream *stream, const grpc_byte_buffer *message, td_error *error)
+{
+    td_span chunk, *data;
+    if (td_wire_find_chunk(message, &chunk)) {
+        take_chunk(stream, chunk);
+        return TD_OK;
+    }
+    if (stream->filling)
+        return td_fail(error, TD_INTERNAL, "a reply's chunks ended too soon");
+    TD_CLEANUP(td_owned_reply_drop) td_owned_reply *reply = NULL;
+    pb_execute_response *response;
+    TD_TRY(td_reply_unpack(&reply, message, &tensord__v1__execute_response__descriptor, &response,
+                           &data, error));
+    ticket *answered;
+    DL_SEARCH_SCALAR(stream->sent, answered, errand.message.id, response->id);
+    if (!answered)
+        return TD_OK;
+    td_errand *errand = &answered->errand;
+    errand->reply = reply;
+    reply = NULL;
+    const td_code code = td_errand_read(errand, response, data, &answered->outcome);
+    if (code == TD_OK && !errand->knows_outputs)
+        stream->room_bytes = errand->room_bytes;
+    if (code == TD_OK && errand->inflow.left > 0)
+        stream->filling = answered;
+    else
+        complete(stream, answered, NULL);
+    return TD_OK;
+}
+
+static void expire(td_stream *stream, int64_t now)
+{
+    static const td_error late = {TD_DEADLINE_EXCEEDED,
+                                  "the deadline passed before the reply came"};
+    while (stream->sent && stream->sent->deadline_ns <= now)
+        complete(stream, stream->sent, &late);
+}
+
+/* Handles one thing that happens to the call. False if nothing has by that time. */
+static bool pump(td_stream *stream, int64_t until_ns)
+{
+    grpc_byte_buffer *message;
+    td_error error;
+    const int64_t deadline = stream->sent ? stream->sent->deadline_ns : INT64_MAX;
+    const td_happening happening =
+        td_duplex_wait(&stream->duplex, td_min(until_ns, deadline), &message, &error);
+    const int64_t now = stream->heard_ns = td_now_ns();
+    if (happening == TD_NOTHING_IN_TIME) {
+        expire(stream, now);
+        return now < until_ns;
+    }
+    if (happening == TD_MESSAGE_CAME) {
+        const td_code code = take_message(stream, message, &error);
+        grpc_byte_buffer_destroy(message);
+        if (code == TD_OK)
+            return true;
+        td_duplex_hang_up(&stream->duplex);
+    }
+    if (happening != TD_PROGRESS)
+        fail_all(stream, &error);
+    return true;
+}
+
+/* Stops early if the request fails: the daemon then skips whatever chunks it has been sent. */
+static void send_all(td_stream *stream, const ticket *sending, td_outflow *flow)
+{
+    td_duplex *duplex = &stream->duplex;
+    while (!sending->is_done && !td_outflow_is_empty(flow)) {
+        td_duplex_send(duplex, td_outflow_next(flow));
+        while (duplex->is_sending && pump(stream, sending->deadline_ns))
+            ;
+        const int64_t now = td_now_ns();
+        if (now >= sending->deadline_ns)
+            expire(stream, now);
+        /* gRPC gives up a message only with its call, whose other requests have expired too. */
+        if (duplex->is_sending)
+            td_duplex_hang_up(duplex);
+    }
+    td_outflow_clear(flow);
+}
+
+static void free_ticket(ticket *spent)
+{
+    td_errand_clear(&spent->errand);
+    free(spent);
+}
+
+/* Takes the errand, leaving it zeroed. */
+static td_code submit(td_stream *stream, td_errand *planned, uint64_t id, td_error *error)
+{
+    ticket *added = malloc(sizeof *added);
+    if (!added)
+        return td_out_of_memory(error);
+    *added = (ticket){*planned, id, td_client_deadline(stream->client)};
+    *planned = (td_errand){0};
+    td_errand *errand = &added->errand;
+    errand->message.id = ++stream->last_id;
+    errand->message.chunked = true;
+    errand->message.timeout_seconds = stream->client->timeout_seconds;
+    if (!errand->knows_outputs)
+        errand->room_bytes = stream->room_bytes;
+
+    td_outflow flow;
+    const td_code code = td_errand_pack(errand, stream->client->blocks, &flow, error);
+    if (code != TD_OK) {
+        free_ticket(added);
+        return code;
+    }
+    if (td_now_ns() - stream->heard_ns > FRESH_NS)
+        while (stream->duplex.call && pump(stream, 0))
+            ;
+    DL_APPEND(stream->sent, added);
+    stream->count++;
+    send_all(stream, added, &flow);
+    return TD_OK;
+}
+
+td_code td_stream_submit(td_stream *stream, const td_graph *graph, uint64_t id, td_error *error)
+{
+    TD_CLEANUP(td_errand_clear) td_errand errand = {0};
+    TD_TRY(td_errand_plan(&errand, graph, error));
+    return submit(stream, &errand, id, error);
+}
+
+bool td_stream_next(td_stream *stream, double seconds, td_completion *completion)
+{
+    const int64_t until = seconds >= 1e9 ? INT64_MAX
+                          : seconds > 0  ? td_now_ns() + (int64_t)(seconds * 1e9)
+                                         : 0;
+    while (!stream->done && stream->sent && pump(stream, until))
+        ;
+    ticket *done = stream->done;
+    if (!done)
+        return false;
+    DL_DELETE(stream->done, done);
+    stream->count--;
+    *completion = (td_completion){done->id, NULL, done->outcome};
+    if (done->outcome.code == TD_OK)
+        td_reply_hand_over(&done->errand.reply, &completion->reply, &completion->error);
+    free_ticket(done);
+    return true;
+}
+
+size_t td_stream_pending(const td_stream *stream)
+{
+    return stream->count;
+}
+
+void td_stream_close(td_stream *stream)
+{
+    if (!stream)
+        return;
+    td_duplex_clear(&stream->duplex);
+    DL_CONCAT(stream->done, stream->sent);
+    ticket *each, *next;
+    DL_FOREACH_SAFE(stream->done, each, next)
+        free_ticket(each);
+    free(stream);
+}
+
+static td_stream *take_kept(td_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    td_stream *stream = client->kept_streams;
+    if (stream)
+        client->kept_streams = stream->next;
+    pthread_mutex_unlock(&client->lock);
+    return stream;
+}
+
+static void keep(td_client *client, td_stream *stream)
+{
+    pthread_mutex_lock(&client->lock);
+    LL_PREPEND(client->kept_streams, stream);
+    pthread_mutex_unlock(&client->lock);
+}
+
+td_code td_run_on_stream(td_client *client, td_errand *errand, td_reply **reply, td_error *error)
+{
+    td_stream *stream = take_kept(client);
+    if (!stream)
+        TD_TRY(td_stream_open(client, &stream, error));
+    td_completion completion = {0};
+    if (submit(stream, errand, 0, &completion.error) == TD_OK)
+        td_stream_next(stream, 1e9, &completion);
+    if (completion.error.code == TD_DEADLINE_EXCEEDED)
+        td_duplex_hang_up(&stream->duplex); /* which cancels the work */
+    keep(client, stream);
+    if (!completion.reply)
+        return td_fail(error, completion.error.code, "%s", completion.error.message);
+    *reply = completion.reply;
+    return TD_OK;
+}
+
+void td_close_kept_streams(td_client *client)
+{
+    while (client->kept_streams)
+        td_stream_close(take_kept(client));
+}

@@ -1,0 +1,14 @@
+/* Ties a request to the tensors that outlive it: resident ones, and those in shared memory. */
+#pragma once
+
+#include "daemon/scheduler/request.h"
+
+/* Before compiling: gives each resident input its home, and the graph their specs. */
+td_code td_bind_residents(td_request *request, td_error *error);
+
+/* After compiling: gives homes to shared inputs, says which home each result ends in, and checks
+ * that every destination can take its result. */
+td_code td_bind_destinations(td_request *request, td_error *error);
+
+/* Stores all the results that have resident destinations, or none. */
+td_code td_store_results(td_request *request, td_error *error);
