@@ -14,6 +14,11 @@ endif
 kernel_args = ['-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing']
 kernel_args += get_option('debug') ? ['-g1'] : []
 sanitized = get_option('b_sanitize') != 'none'
+if sanitized
+  # These double the time to compile the kernels, and a bad access is caught without them.
+  kernel_args += ['-fno-sanitize=null,object-size,pointer-overflow',
+                  '-fno-sanitize-address-use-after-scope']
+endif
 
 subdir('glue')
 

@@ -66,7 +66,7 @@ def bind(kind: str, x: Array, y: Array, *arguments: object) -> Callable[[], obje
     plan = Handle("primitive_desc", f"{kind}_primitive_desc_create", *arguments, None)
     primitive = Handle("primitive", "primitive_create", plan)
     memories = [Handle("memory", "memory_create", layout(t), engine, t.ctypes) for t in (x, y)]
-    bound = (Argument * 2)((SOURCE, memories[0]), (DESTINATION, memories[1]))
+    bound = (Argument * 2)(Argument(SOURCE, memories[0]), Argument(DESTINATION, memories[1]))
     call = functools.partial(dnnl.dnnl_primitive_execute, primitive, stream, 2, bound)
     vars(call)["borrowed"] = (memories, x, y)
     return call
