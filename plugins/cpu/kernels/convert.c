@@ -5,19 +5,16 @@
 #include "plugins/cpu/kernels/local.h"
 
 /* The preprocessor cannot expand a list inside itself, hence two. */
-#define SOURCE_TYPES(X)                                                             \
-    X(F32, float)                                                                   \
-    X(F64, double)                                                                  \
-    X(I8, int8_t)                                                                   \
-    X(I16, int16_t) X(I32, int32_t) X(I64, int64_t) X(U8, uint8_t) X(U16, uint16_t) \
-        X(U32, uint32_t) X(U64, uint64_t) X(BOOL, uint8_t)
-#define TARGET_TYPES(X, ...)                                                                    \
-    X(F32, float, __VA_ARGS__)                                                                  \
-    X(F64, double, __VA_ARGS__)                                                                 \
-    X(I8, int8_t, __VA_ARGS__)                                                                  \
-    X(I16, int16_t, __VA_ARGS__) X(I32, int32_t, __VA_ARGS__) X(I64, int64_t, __VA_ARGS__)      \
-        X(U8, uint8_t, __VA_ARGS__) X(U16, uint16_t, __VA_ARGS__) X(U32, uint32_t, __VA_ARGS__) \
-            X(U64, uint64_t, __VA_ARGS__) X(BOOL, uint8_t, __VA_ARGS__)
+/* clang-format off */
+#define SOURCE_TYPES(X)                                                                        \
+    X(F32, float) X(F64, double) X(I8, int8_t) X(I16, int16_t) X(I32, int32_t) X(I64, int64_t) \
+    X(U8, uint8_t) X(U16, uint16_t) X(U32, uint32_t) X(U64, uint64_t) X(BOOL, uint8_t)
+#define TARGET_TYPES(X, ...)                                                                \
+    X(F32, float, __VA_ARGS__) X(F64, double, __VA_ARGS__) X(I8, int8_t, __VA_ARGS__)       \
+    X(I16, int16_t, __VA_ARGS__) X(I32, int32_t, __VA_ARGS__) X(I64, int64_t, __VA_ARGS__)  \
+    X(U8, uint8_t, __VA_ARGS__) X(U16, uint16_t, __VA_ARGS__) X(U32, uint32_t, __VA_ARGS__) \
+    X(U64, uint64_t, __VA_ARGS__) X(BOOL, uint8_t, __VA_ARGS__)
+/* clang-format on */
 
 /* Truncating these rounds ties away from zero. Adding 0.5 itself would round 0.49999997 up. */
 ALWAYS_INLINE float before_truncation_f32(float x)
