@@ -31,6 +31,7 @@ subdir('host')
 subdir('plugins')
 if get_option('service').allowed()
   subdir('proto')
+  subdir('graphfile')
   subdir('daemon')
   subdir('client')
 endif

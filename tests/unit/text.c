@@ -94,6 +94,18 @@ TEST(sizes_have_binary_units)
     assert_false(td_parse_size("9000000T", &bytes));
 }
 
+TEST(times_have_units)
+{
+    double seconds;
+    assert_true(td_parse_seconds("1.5", &seconds) && seconds == 1.5);
+    assert_true(td_parse_seconds("250ms", &seconds) && seconds == 0.25);
+    assert_true(td_parse_seconds("10 m", &seconds) && seconds == 600);
+    assert_true(td_parse_seconds("2H", &seconds) && seconds == 7200);
+    assert_false(td_parse_seconds("s", &seconds));
+    assert_false(td_parse_seconds("1h30m", &seconds));
+    assert_false(td_parse_seconds("1e308d", &seconds));
+}
+
 TEST(quoted_text_is_printable_and_closed)
 {
     assert_string_equal(td_quote("a\"\\\n\x1b").text, "\"a\\\"\\\\\\x0a\\x1b\"");
@@ -129,6 +141,7 @@ int main(void)
         cmocka_unit_test(every_printed_float_reads_back_the_same),
         cmocka_unit_test(numbers_are_read_whole_or_not_at_all),
         cmocka_unit_test(sizes_have_binary_units),
+        cmocka_unit_test(times_have_units),
         cmocka_unit_test(quoted_text_is_printable_and_closed),
         cmocka_unit_test(context_goes_before_a_message),
     };

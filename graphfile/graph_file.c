@@ -1,0 +1,102 @@
+#include "graphfile/graph_file.h"
+
+#include <string.h>
+
+#include "core/error.h"
+#include "graphfile/step.h"
+
+static td_code load_json(td_graph_file *file, const char *text, size_t size, td_error *error)
+{
+    static const char byte_order_mark[3] = {'\xef', '\xbb', '\xbf'};
+    if (size == 0)
+        return td_invalid(error, "the file is empty");
+    if (size > TD_MAX_GRAPH_FILE)
+        return td_invalid(error, "it has %zu bytes; a graph file can have at most %d", size,
+                          TD_MAX_GRAPH_FILE);
+    const size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
+    json_error_t problem;
+    file->json = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &problem);
+    if (!file->json)
+        return td_invalid(error,
+                          "line %d, column %d: %s; it must be JSON in UTF-8, without comments or "
+                          "trailing commas",
+                          problem.line, problem.column, td_quote(problem.text).text);
+    return TD_OK;
+}
+
+static td_code copy_names(json_t *list, td_names *names, td_error *error)
+{
+    const size_t count = td_list_size(list);
+    const char **at = calloc(count + 1, sizeof *at);
+    if (!at)
+        return td_out_of_memory(error);
+    for (size_t i = 0; i < count; i++)
+        at[i] = td_text_of(td_list_item(list, i));
+    *names = (td_names){count, at};
+    return TD_OK;
+}
+
+static td_code add_step(td_graph_file *file, json_t *value, td_error *error)
+{
+    td_step_text text;
+    TD_TRY(td_read_step(value, &text, error));
+    td_step *step = &file->steps[file->step_count++];
+    *step = (td_step){text.op, .backend = text.backend};
+    TD_TRY(copy_names(text.inputs, &step->inputs, error));
+    return copy_names(text.outputs, &step->outputs, error);
+}
+
+static const char *read_steps(json_t *value, void *target)
+{
+    *(json_t **)target = value;
+    return json_array_size(value) > 0 ? NULL : "a list of one or more steps";
+}
+
+static td_code parse(td_graph_file *file, const void *text, size_t size, td_error *error)
+{
+    struct lists {
+        json_t *inputs, *steps, *outputs;
+    } lists;
+    static const td_field fields[] = {
+        {"inputs", td_read_names, offsetof(struct lists, inputs), .required = true},
+        {"steps", read_steps, offsetof(struct lists, steps), .required = true},
+        {"outputs", td_read_names, offsetof(struct lists, outputs), .required = true},
+        {0},
+    };
+    TD_TRY(load_json(file, text, size, error));
+    TD_TRY(td_read_fields(file->json, "graph", fields, &lists, error));
+    TD_TRY(copy_names(lists.inputs, &file->inputs, error));
+    file->steps = calloc(td_list_size(lists.steps), sizeof *file->steps);
+    if (!file->steps)
+        return td_out_of_memory(error);
+    for (size_t i = 0; i < td_list_size(lists.steps); i++) {
+        const td_code code = add_step(file, td_list_item(lists.steps, i), error);
+        if (code != TD_OK) {
+            td_error_prefix(error, "steps[%zu]", i);
+            return code;
+        }
+    }
+    return copy_names(lists.outputs, &file->outputs, error);
+}
+
+td_code td_graph_file_parse(td_graph_file *file, const void *text, size_t size, td_error *error)
+{
+    *file = (td_graph_file){0};
+    const td_code code = parse(file, text, size, error);
+    if (code != TD_OK)
+        td_graph_file_clear(file);
+    return code;
+}
+
+void td_graph_file_clear(td_graph_file *file)
+{
+    for (size_t i = 0; i < file->step_count; i++) {
+        free((void *)file->steps[i].inputs.at);
+        free((void *)file->steps[i].outputs.at);
+    }
+    free((void *)file->inputs.at);
+    free((void *)file->outputs.at);
+    free(file->steps);
+    json_decref(file->json);
+    *file = (td_graph_file){0};
+}
