@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/cli/report.h"
+#include "client/cli/staging.h"
 #include "core/error.h"
 
 enum { WARM_UP_CALLS = 3 };
@@ -13,8 +14,8 @@ typedef struct timing {
 } timing;
 
 typedef struct caller {
-    const td_graph *graph;
     td_client *client;
+    staging staged;
     pthread_t thread;
     int64_t end_ns;
     timing *timings;
@@ -34,7 +35,7 @@ static td_code call_once(caller *c)
     }
     td_reply *reply;
     const int64_t start = td_now_ns();
-    TD_TRY(td_client_execute(c->client, c->graph, &reply, &c->error));
+    TD_TRY(td_client_execute(c->client, &c->staged.graph, &reply, &c->error));
     timing t = {td_now_ns() - start};
     for (const td_step_report *step = reply->steps; step < reply->steps + reply->step_count;
          step++) {
@@ -57,17 +58,29 @@ static void *call_until_end(void *argument)
     return NULL;
 }
 
-static td_code measure(const options *o, caller *callers, double *seconds, td_error *error)
+static td_code warm_up(const options *o, const td_graph *graph, caller *callers, td_error *error)
 {
     for (caller *c = callers; c < callers + o->concurrency; c++) {
-        TD_TRY(td_client_open(&o->client, &c->client, error));
+        td_client_options settings = o->client;
+        settings.inline_only = o->transport == INLINE;
+        TD_TRY(td_client_open(&settings, &c->client, error));
+
+        /* Shared memory belongs to one client, but resident tensors serve them all. */
+        if (o->transport == RESIDENT && c > callers)
+            c->staged.graph = callers->staged.graph;
+        else
+            TD_TRY(stage(&c->staged, c->client, graph, o->transport, o->seconds, error));
         while (c->count < WARM_UP_CALLS && call_once(c) == TD_OK)
             ;
         c->count = 0;
         *error = c->error;
         TD_TRY(c->error.code);
     }
+    return TD_OK;
+}
 
+static td_code measure(const options *o, caller *callers, double *seconds, td_error *error)
+{
     const int64_t start = td_now_ns();
     td_code code = TD_OK;
     caller *c = callers;
@@ -114,15 +127,17 @@ static td_code summarise(const options *o, const caller *callers, double seconds
     const double compute = (double)all[middle].compute_ns / 1e3, rate = (double)count / seconds;
     qsort(all, count, sizeof *all, by_total);
     const double p50 = (double)all[middle].total_ns / 1e3, p99 = (double)all[tail].total_ns / 1e3;
+    const char *way = transport_names[callers->staged.transport];
     if (o->json)
-        return print_json(json_pack("{s:s,s:s,s:I,s:f,s:f,s:f,s:f}", "backend", callers->backend,
-                                    "device", callers->device, "requests", (json_int_t)count,
-                                    "compute_us", compute, "p50_us", p50, "p99_us", p99,
-                                    "requests_per_s", rate),
+        return print_json(json_pack("{s:s,s:s,s:s,s:I,s:f,s:f,s:f,s:f}", "backend",
+                                    callers->backend, "device", callers->device, "input", way,
+                                    "requests", (json_int_t)count, "compute_us", compute, "p50_us",
+                                    p50, "p99_us", p99, "requests_per_s", rate),
                           error);
-    printf("%s (%s): compute %.1f us; call p50 %.1f us, p99 %.1f us; %.0f requests/s over %zu "
+    printf("%s (%s), %s input: compute %.1f us; call p50 %.1f us, p99 %.1f us; %.0f requests/s "
+           "over %zu "
            "requests\n",
-           callers->backend, callers->device, compute, p50, p99, rate, count);
+           callers->backend, callers->device, way, compute, p50, p99, rate, count);
     return TD_OK;
 }
 
@@ -131,13 +146,14 @@ td_code bench(const options *o, const td_graph *graph, td_error *error)
     TD_AUTO_FREE caller *callers = calloc((size_t)o->concurrency, sizeof *callers);
     if (!callers)
         return td_out_of_memory(error);
-    for (int64_t i = 0; i < o->concurrency; i++)
-        callers[i].graph = graph;
     double seconds = 0;
-    td_code code = measure(o, callers, &seconds, error);
+    td_code code = warm_up(o, graph, callers, error);
+    if (code == TD_OK)
+        code = measure(o, callers, &seconds, error);
     if (code == TD_OK)
         code = summarise(o, callers, seconds, error);
     for (int64_t i = 0; i < o->concurrency; i++) {
+        unstage(&callers[i].staged);
         td_client_close(callers[i].client);
         free(callers[i].timings);
     }

@@ -16,6 +16,11 @@ static td_code failure(td_error *error, const char *action, const char *path)
     return td_fail(error, TD_UNKNOWN, "cannot %s %s: %s", action, path, strerror(errno));
 }
 
+bool is_stream(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
 static bool read_to_end(input_file *file, int fd)
 {
     unsigned char *bytes = NULL;
@@ -34,26 +39,32 @@ static bool read_to_end(input_file *file, int fd)
     }
 }
 
-static bool load(input_file *file, int fd)
+static td_code load(input_file *file, int fd, const char *path, td_client *client, td_error *error)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
-        return false;
+        return failure(error, "read", path);
     if (!S_ISREG(status.st_mode) || status.st_size == 0)
-        return read_to_end(file, fd);
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (bytes != MAP_FAILED)
-        *file = (input_file){bytes, (size_t)status.st_size, true};
-    return file->mapped;
+        return read_to_end(file, fd) ? TD_OK : failure(error, "read", path);
+
+    void *bytes;
+    size_t size = (size_t)status.st_size;
+    if (client)
+        TD_TRY(td_client_map_file(client, fd, &bytes, &size, error));
+    else if ((bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0)) == MAP_FAILED)
+        return failure(error, "read", path);
+    *file = (input_file){bytes, size, true, client};
+    return TD_OK;
 }
 
-td_code input_file_open(input_file *file, const char *path, td_error *error)
+td_code input_file_open(input_file *file, const char *path, td_client *client, td_error *error)
 {
     *file = (input_file){0};
-    const int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    const td_code code = fd >= 0 && load(file, fd) ? TD_OK : failure(error, "read", path);
-    if (fd >= 0)
-        close(fd);
+    const int fd = is_stream(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return failure(error, "read", path);
+    const td_code code = load(file, fd, path, client, error);
+    close(fd);
     if (code != TD_OK)
         input_file_close(file);
     return code;
@@ -61,11 +72,18 @@ td_code input_file_open(input_file *file, const char *path, td_error *error)
 
 void input_file_close(input_file *file)
 {
-    if (file->mapped)
+    if (file->mapper)
+        td_client_free(file->mapper, (void *)file->bytes);
+    else if (file->mapped)
         munmap((void *)file->bytes, file->size);
     else
         free((void *)file->bytes);
     *file = (input_file){0};
+}
+
+td_code make_folder(const char *path, td_error *error)
+{
+    return mkdir(path, 0777) == 0 || errno == EEXIST ? TD_OK : failure(error, "make", path);
 }
 
 /* Changed only by the main thread, one pointer at a time. */
@@ -120,7 +138,7 @@ td_code output_file_open(output_file *file, const char *path, td_error *error)
     *file = (output_file){.given_path = path};
     struct stat status;
     const bool exists = stat(path, &status) == 0;
-    if (strcmp(path, "-") == 0)
+    if (is_stream(path))
         file->stream = fdopen(dup(STDOUT_FILENO), "w");
     else if (exists && !S_ISREG(status.st_mode))
         file->stream = fopen(path, "we");

@@ -4,17 +4,24 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include <tensord/status.h>
+#include <tensord/client.h>
+
+bool is_stream(const char *path); /* takes NULL too */
 
 /* Mapped where the file allows it, so that bytes which nobody reads cost nothing. */
 typedef struct input_file {
     const unsigned char *bytes;
     size_t size;
     bool mapped;
+    td_client *mapper;
 } input_file;
 
-td_code input_file_open(input_file *file, const char *path, td_error *error);
+/* With a client, a local daemon reads the file in place, and the client must outlive it. */
+td_code input_file_open(input_file *file, const char *path, td_client *client, td_error *error);
 void input_file_close(input_file *file);
+
+/* Succeeds if the folder is already there. */
+td_code make_folder(const char *path, td_error *error);
 
 /* Written under a temporary name, which a failure or a signal removes. */
 typedef struct output_file {

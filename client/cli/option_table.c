@@ -4,26 +4,36 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/parse.h"
 #include "core/util.h"
 
 const command_facts command_table[] = {
-    {"pool", POOL, "max|avg|l2|lp IN", "Pool windows along one to three axes",
+    {"pool", POOL, 2, "max|avg|l2|lp IN", "Pool windows along one to three axes",
      "pool max images.npy --kernel 3,3 --stride 2 --pad 1 -o pooled.npy"},
-    {"reduce", REDUCE, "MODE IN", "Reduce any set of axes",
+    {"reduce", REDUCE, 2, "MODE IN", "Reduce any set of axes",
      "reduce mean tokens.npy --axes 1 --mask mask.npy -o sentences.npy"},
-    {"contract", CONTRACT, "sum|product|all|any|max IN",
+    {"contract", CONTRACT, 2, "sum|product|all|any|max IN",
      "Reduce a rank-4 tensor, moving the other axes to the right",
      "contract sum features.npy --axes 1,3"},
-    {"validate", VALIDATE, "COMMAND...",
-     "Give an op's output shapes and each backend's verdict, sending no data",
+    {"run", RUN, 1, "GRAPH.json NAME=IN...", "Run a graph of several steps in one call",
+     "run embeddings.json tokens=tokens.npy mask=mask.npy -o results"},
+    {"validate", VALIDATE, 0, "COMMAND...",
+     "Give output shapes and each backend's verdict, sending no data",
      "validate pool avg images.npy --adaptive 7,7"},
-    {"bench", BENCH, "COMMAND...", "Time an op through the daemon",
+    {"bench", BENCH, 0, "COMMAND...", "Time an op or a graph through the daemon",
      "bench --seconds 3 reduce sum matrix.npy --axes 1"},
-    {"show", SHOW, "IN", "Print a tensor", "show pooled.npy"},
-    {"backends", BACKENDS, "", "List the daemon's backends and devices", "backends"},
+    {"put", PUT, 2, "NAME IN", "Keep a tensor in the daemon's memory, as @NAME",
+     "put frames frames.npy --ttl 10m"},
+    {"get", GET, 1, "NAME", "Fetch a resident tensor, or a view of it",
+     "get 'frames[3]' -o frame.npy"},
+    {"rm", RM, 1, "NAME", "Remove a resident tensor", "rm frames"},
+    {"ls", LS, 0, "", "List your resident tensors", "ls"},
+    {"show", SHOW, 1, "IN", "Print a tensor", "show pooled.npy"},
+    {"backends", BACKENDS, 0, "", "List the daemon's backends and devices", "backends"},
     {0},
 };
+
+const char *const transport_names[TRANSPORT_END] = {
+    [INLINE] = "inline", [SHARED] = "shared", [RESIDENT] = "resident"};
 
 /* Integers with ',' or 'x' between them. Returns their number, or 0 if that is not what it is. */
 static int64_t read_integers(const char *text, int64_t *values, int64_t capacity)
@@ -41,12 +51,6 @@ static int64_t read_integers(const char *text, int64_t *values, int64_t capacity
             return 0;
     }
     return 0;
-}
-
-/* The index of the text among some words, or -1. */
-static int choice(const char *text, const char *first, const char *second)
-{
-    return strcasecmp(text, first) == 0 ? 0 : strcasecmp(text, second) == 0 ? 1 : -1;
 }
 
 static const char *read_flag(const char *argument, void *target)
@@ -67,6 +71,14 @@ static const char *read_positive(const char *argument, void *target)
     return td_parse_real(argument, target) && *(double *)target > 0 && *(double *)target < 1e9
                ? NULL
                : "a number above 0, and below 1e9";
+}
+
+static const char *read_seconds(const char *argument, void *target)
+{
+    double *seconds = target;
+    return td_parse_seconds(argument, seconds) && *seconds > 0 && *seconds < 1e9
+               ? NULL
+               : "a time above 0 and below 1e9 seconds, such as 30, 200ms, 10m, 2h or 7d";
 }
 
 static const char *read_concurrency(const char *argument, void *target)
@@ -92,10 +104,10 @@ static const char *read_axes(const char *argument, void *target)
 /* Begins and ends are told apart later, when the number of axes is known. */
 static const char *read_pad(const char *argument, void *target)
 {
-    draft *d = target;
-    d->pool.padding = (td_padding)(choice(argument, "same", "same-lower") + 1);
-    d->pad_count = d->pool.padding ? 0 : read_integers(argument, d->pads, TD_COUNT(d->pads));
-    return d->pool.padding || d->pad_count ? NULL : "one to six whole numbers, same or same-lower";
+    td_pads *pads = target;
+    pads->padding = td_padding_from_name(argument);
+    pads->count = pads->padding ? 0 : read_integers(argument, pads->at, TD_COUNT(pads->at));
+    return pads->padding || pads->count ? NULL : "one to six whole numbers, same or same-lower";
 }
 
 static const char *read_global(const char *argument, void *target)
@@ -117,16 +129,12 @@ static const char *read_ceil(const char *argument, void *target)
 
 static const char *read_layout(const char *argument, void *target)
 {
-    const int layout = choice(argument, "nchw", "nhwc");
-    *(td_layout *)target = layout == 1 ? TD_NHWC : TD_NCHW;
-    return layout >= 0 ? NULL : "nchw or nhwc";
+    return td_parse_layout(argument, target);
 }
 
 static const char *read_dtype(const char *argument, void *target)
 {
-#define DTYPE_WORD(id, name, size, kind) " " name
-    *(td_dtype *)target = td_dtype_from_name(argument);
-    return *(td_dtype *)target ? NULL : "one of" TD_DTYPES(DTYPE_WORD);
+    return td_parse_dtype(argument, target);
 }
 
 static const char *read_quant(const char *argument, void *target)
@@ -143,15 +151,20 @@ static const char *read_quant(const char *argument, void *target)
 
 static const char *read_transport(const char *argument, void *target)
 {
-    (void)target;
-    return strcasecmp(argument, "inline") == 0 ? NULL : "inline";
+    transport *way = target;
+    for (*way = INLINE; *way < TRANSPORT_END; ++*way)
+        if (strcasecmp(argument, transport_names[*way]) == 0)
+            return NULL;
+    return "inline, shared or resident";
 }
 
 #define AT(member) offsetof(draft, member)
 
 const option_facts option_table[] = {
-    {"output", "FILE", OPS, read_text, AT(options.output),
-     "(or -o) write a .npy file, or - for standard output, instead of printing"},
+    {"output", "OUT", OPS | RUN | GET, read_text, AT(options.output),
+     "(or -o) a .npy file, - or @NAME, instead of printing; for run, a folder or @PREFIX"},
+    {"ttl", "TIME", OPS | RUN | PUT | GET, read_seconds, AT(options.ttl_seconds),
+     "remove what this stores after a time such as 30s, 10m or 2h (never)"},
     {"kernel", "3,3", POOL, read_spatial, AT(pool.kernel),
      "the window; its length is the number of pooled axes"},
     {"global", "[N]", POOL, read_global, AT(pool), "one window over N axes (rank - 2)"},
@@ -160,7 +173,7 @@ const option_facts option_table[] = {
     {"stride", "2,2", POOL, read_spatial, AT(pool.stride),
      "one value, or one per axis (the kernel)"},
     {"dilation", "1,1", POOL, read_spatial, AT(pool.dilation), "one value, or one per axis (1)"},
-    {"pad", "1,1", POOL, read_pad, 0,
+    {"pad", "1,1", POOL, read_pad, AT(pads),
      "one value, one per axis, all begins and then all ends, same or same-lower"},
     {"ceil", "[keep]", POOL, read_ceil, AT(pool.rounding),
      "round the output size up; keep a last window that starts past the input"},
@@ -169,7 +182,7 @@ const option_facts option_table[] = {
     {"p", "2", POOL, read_positive, AT(pool.p), "the power of lp"},
     {"layout", "nchw|nhwc", POOL, read_layout, AT(pool.layout),
      "channels first (the default) or last"},
-    {"indices", "FILE", POOL, read_text, AT(options.indices),
+    {"indices", "OUT", POOL, read_text, AT(options.indices),
      "write the flat offset of each maximum"},
     {"out-quant", "SCALE,ZERO", POOL, read_quant, AT(pool.out_quant),
      "the output's quantization (the input's)"},
@@ -177,26 +190,27 @@ const option_facts option_table[] = {
      "the axes to reduce (for reduce: all)"},
     {"keep-dims", NULL, REDUCE, read_flag, AT(reduce.keep_dims),
      "keep reduced axes, with length 1"},
-    {"mask", "FILE", REDUCE, read_text, AT(options.mask),
+    {"mask", "IN", REDUCE, read_text, AT(options.mask),
      "use only the elements where this, broadcast, is not 0"},
     {"last", NULL, REDUCE, read_flag, AT(reduce.last), "argmax and argmin give the last extreme"},
     {"out-dtype", "TYPE", REDUCE | CONTRACT, read_dtype, AT(reduce.out_dtype),
      "the output's type; integers saturate"},
     {"skip-nan", NULL, OPS, read_flag, AT(reduce.skip_nan), "treat NaN as absent"},
-    {"quant", "SCALE,ZERO", OPS | SHOW, read_quant, AT(options.quant),
+    {"quant", "SCALE,ZERO", OPS | PUT | SHOW, read_quant, AT(options.quant),
      "the int8 or uint8 input is quantized"},
-    {"dtype", "bfloat16", OPS | SHOW, read_dtype, AT(options.dtype),
-     "the uint16 input is bfloat16, which .npy cannot name"},
-    {"backend", "NAME", OPS, read_text, AT(options.backend), "the backend to run on (auto)"},
-    {"input", "inline", BENCH, read_transport, 0, "how the input travels"},
+    {"dtype", "bfloat16", OPS | RUN | PUT | SHOW, read_dtype, AT(options.dtype),
+     "uint16 input is bfloat16, which .npy cannot name"},
+    {"backend", "NAME", OPS | RUN, read_text, AT(options.backend), "the backend to run on (auto)"},
+    {"input", "WAY", BENCH, read_transport, AT(options.transport),
+     "inline, shared or resident (shared with a local daemon, else inline)"},
     {"concurrency", "N", BENCH, read_concurrency, AT(options.concurrency),
      "calls at once, each on its own connection (1)"},
-    {"seconds", "S", BENCH, read_positive, AT(options.seconds), "how long to measure (1)"},
+    {"seconds", "S", BENCH, read_seconds, AT(options.seconds), "how long to measure (1)"},
     {"server", "ADDRESS", ALL_COMMANDS, read_text, AT(options.client.server),
      "unix:PATH or HOST:PORT ($TENSORD_SERVER, else the default socket)"},
     {"standalone", NULL, ALL_COMMANDS, read_flag, AT(options.standalone),
      "start a private daemon for this command"},
-    {"timeout", "S", ALL_COMMANDS, read_positive, AT(options.client.timeout_seconds),
+    {"timeout", "S", ALL_COMMANDS, read_seconds, AT(options.client.timeout_seconds),
      "give up on a call after this many seconds"},
     {"json", NULL, ALL_COMMANDS, read_flag, AT(options.json), "print JSON"},
     {"help", NULL, ALL_COMMANDS, read_flag, AT(options.help), "(or -h) describe the command"},

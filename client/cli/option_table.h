@@ -2,10 +2,12 @@
 #pragma once
 
 #include "client/cli/options.h"
+#include "core/parse.h"
 
 typedef struct command_facts {
     const char *name;
     command command;
+    int operand_count; /* run takes any number more */
     const char *operands, *summary, *example;
 } command_facts;
 
@@ -14,7 +16,7 @@ typedef struct draft {
     options options;
     td_pool pool;
     td_reduce reduce; /* also for contract */
-    int64_t pads[2 * TD_MAX_SPATIAL], pad_count;
+    td_pads pads;
 } draft;
 
 typedef struct option_facts {

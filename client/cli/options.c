@@ -1,16 +1,14 @@
 #include "client/cli/options.h"
 
 #include <getopt.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "client/cli/option_table.h"
+#include "client/cli/resident.h"
+#include "client/cli/usage.h"
 #include "core/error.h"
 
 enum { MOST_OPTIONS = 64, FIRST_CODE = 256 }; /* getopt's code is FIRST_CODE + the table's index */
-
-#define MODE_WORD(id, name) " " name
-static const char reduce_modes[] = TD_REDUCE_MODES(MODE_WORD);
 
 static bool is_optional(const option_facts *option)
 {
@@ -69,7 +67,7 @@ static td_code read_commands(char ***words, const command_facts **last, options 
             c++;
         if (!c->name)
             return td_invalid(error, "there is no command %s", td_quote(**words).text);
-        if (o->commands && !(c->command & OPS))
+        if (o->commands && !(c->command & (OPS | RUN)))
             break;
         o->commands |= c->command;
         *last = c;
@@ -77,77 +75,60 @@ static td_code read_commands(char ***words, const command_facts **last, options 
     return TD_OK;
 }
 
-static td_code split_pads(draft *d, td_error *error)
+static td_code check_mode(const char *mode, const char *expected, td_error *error)
 {
-    const int64_t axes = d->pool.kernel.count, count = d->pad_count;
-    const bool has_ends = axes > 0 && count == 2 * axes;
-    if (axes > 0 && count > 1 && count != axes && !has_ends)
-        return td_invalid(error,
-                          "--pad has %" PRId64 " values; with this kernel it must have 1, %" PRId64
-                          " or %" PRId64,
-                          count, axes, 2 * axes);
-    td_pool *pool = &d->pool;
-    pool->pad_begin.count = pool->pad_end.count = has_ends ? axes : td_min(count, TD_MAX_SPATIAL);
-    for (int i = 0; i < pool->pad_begin.count; i++) {
-        pool->pad_begin.at[i] = d->pads[i];
-        pool->pad_end.at[i] = d->pads[has_ends ? axes + i : i];
-    }
-    return TD_OK;
+    return expected
+               ? td_invalid(error, "the mode is %s; it must be %s", td_quote(mode).text, expected)
+               : TD_OK;
 }
 
 static td_code make_pool(draft *d, const char *mode, td_error *error)
 {
     td_pool *pool = &d->pool;
-    pool->mode = td_pool_mode_from_name(mode);
-    if (!pool->mode)
-        return td_invalid(error, "the mode is %s; pool takes max, avg, l2 or lp",
-                          td_quote(mode).text);
+    TD_TRY(check_mode(mode, td_parse_pool_mode(mode, &pool->mode), error));
     if ((pool->kernel.count > 0) + (pool->adaptive.count > 0) + pool->global != 1)
         return td_invalid(error, "pool needs exactly one of --kernel, --global and --adaptive");
-    TD_TRY(split_pads(d, error));
+    TD_TRY(td_pool_set_pads(pool, &d->pads, "--pad", error));
     pool->skip_nan = d->reduce.skip_nan;
     pool->indices = d->options.indices != NULL;
     d->options.op = (td_op){TD_OP_POOL, .pool = *pool};
     return TD_OK;
 }
 
-static td_code make_reduction(draft *d, const char *mode, td_error *error)
+static td_code make_reduce(draft *d, const char *mode, td_error *error)
+{
+    TD_TRY(check_mode(mode, td_parse_reduce_mode(mode, &d->reduce.mode), error));
+    d->options.op = (td_op){TD_OP_REDUCE, .reduce = d->reduce};
+    return TD_OK;
+}
+
+static td_code make_contract(draft *d, const char *mode, td_error *error)
 {
     td_reduce *reduce = &d->reduce;
-    reduce->mode = td_reduce_mode_from_name(mode);
-    if (d->options.commands & REDUCE) {
-        d->options.op = (td_op){TD_OP_REDUCE, .reduce = *reduce};
-        return reduce->mode ? TD_OK
-                            : td_invalid(error, "the mode is %s; reduce takes one of%s",
-                                         td_quote(mode).text, reduce_modes);
-    }
-    if (!reduce->mode || reduce->mode > TD_REDUCE_MAX)
-        return td_invalid(error, "the mode is %s; contract takes sum, product, all, any or max",
-                          td_quote(mode).text);
+    TD_TRY(check_mode(mode, td_parse_contract_mode(mode, &reduce->mode), error));
     d->options.op = (td_op){TD_OP_CONTRACT, .contract = {reduce->mode, reduce->out_dtype,
                                                          reduce->axes, reduce->skip_nan}};
     return reduce->axes.count ? TD_OK : td_invalid(error, "contract needs --axes");
 }
 
-static bool is_stream(const char *path)
+static td_code read_operands(draft *d, command last, char **words, td_error *error)
 {
-    return path && strcmp(path, "-") == 0;
-}
-
-static td_code check_combination(const options *o, uint64_t given, const char *command_name,
-                                 td_error *error)
-{
-    for (int i = 0; option_table[i].name; i++)
-        if (given >> i & 1 && !(option_table[i].commands & o->commands))
-            return td_invalid(error, "%s does not take --%s", command_name, option_table[i].name);
-    if (o->standalone && o->client.server)
-        return td_invalid(error, "--standalone and --server exclude each other");
-    if (o->output && o->indices && strcmp(o->output, o->indices) == 0)
-        return td_invalid(error, "--output and --indices name the same file");
-    if (is_stream(o->input) && is_stream(o->mask))
-        return td_invalid(error, "only one of the input and --mask can be -");
-    if ((is_stream(o->output) && o->json) || (is_stream(o->indices) && (o->json || !o->output)))
-        return td_invalid(error, "standard output cannot carry both a .npy file and text");
+    options *o = &d->options;
+    if (last & (OPS | PUT))
+        o->input = words[1];
+    if (last & (PUT | GET | RM))
+        o->resident = words[0] + is_resident(words[0]);
+    switch (last) {
+    case POOL: return make_pool(d, words[0], error);
+    case REDUCE: return make_reduce(d, words[0], error);
+    case CONTRACT: return make_contract(d, words[0], error);
+    case SHOW: o->input = words[0]; break;
+    case RUN:
+        o->graph = words[0];
+        o->bindings = words + 1;
+        break;
+    default: break;
+    }
     return TD_OK;
 }
 
@@ -165,19 +146,20 @@ static td_code read_words(char **words, draft *d, uint64_t given, td_error *erro
     if (!last)
         return td_invalid(error, "a command is needed");
     if (last->command & (VALIDATE | BENCH))
-        return td_invalid(error, "%s must be followed by pool, reduce or contract", last->name);
+        return td_invalid(error, "%s must be followed by pool, reduce, contract or run",
+                          last->name);
 
-    const int wanted = last->command & OPS ? 2 : last->command == SHOW;
+    const int wanted = last->operand_count;
     for (int i = 0; i < wanted; i++)
         if (!words[i])
             return td_invalid(error, "%s takes %s", last->name, last->operands);
-    if (words[wanted])
+    if (words[wanted] && last->command != RUN)
         return td_invalid(error, "%s is one argument too many", td_quote(words[wanted]).text);
-    o->input = wanted ? words[wanted - 1] : NULL;
-    TD_TRY(check_combination(o, given, last->name, error));
-    if (last->command & OPS)
-        TD_TRY((last->command == POOL ? make_pool : make_reduction)(d, words[0], error));
-    return TD_OK;
+    for (int i = 0; option_table[i].name; i++)
+        if (given >> i & 1 && !(option_table[i].commands & o->commands))
+            return td_invalid(error, "%s does not take --%s", last->name, option_table[i].name);
+    TD_TRY(read_operands(d, last->command, words, error));
+    return check_usage(o, error);
 }
 
 td_code parse_options(int argc, char **argv, options *parsed, td_error *error)
@@ -206,8 +188,9 @@ static void print_options(unsigned commands, bool common)
 void print_help(unsigned commands)
 {
     if (!commands)
-        puts("Usage: tensorctl [OPTION]... COMMAND\nRuns ops on a tensord daemon. IN is a .npy "
-             "file, or - for standard input.\n");
+        puts("Usage: tensorctl [OPTION]... COMMAND\n"
+             "Runs ops on a tensord daemon. IN is a .npy file, - for standard input, or @NAME for\n"
+             "a resident tensor, with views such as @frames[3] or @frames[2:5].\n");
     for (const command_facts *c = command_table; c->name; c++) {
         if (!commands)
             printf("  %-10s %s\n", c->name, c->summary);
@@ -215,8 +198,9 @@ void print_help(unsigned commands)
             printf("Usage: tensorctl %s [OPTION]... %s\n%s. For example:\n  tensorctl %s\n",
                    c->name, c->operands, c->summary, c->example);
     }
+#define MODE_WORD(id, name) " " name
     if (commands & REDUCE)
-        printf("Modes:%s\n", reduce_modes);
+        puts("Modes:" TD_REDUCE_MODES(MODE_WORD));
     putchar('\n');
     print_options(commands, false);
     print_options(ALL_COMMANDS, true);

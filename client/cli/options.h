@@ -8,17 +8,26 @@ typedef enum command {
     POOL = 1 << 0,
     REDUCE = 1 << 1,
     CONTRACT = 1 << 2,
-    VALIDATE = 1 << 3,
-    BENCH = 1 << 4,
-    SHOW = 1 << 5,
-    BACKENDS = 1 << 6,
+    RUN = 1 << 3,
+    VALIDATE = 1 << 4,
+    BENCH = 1 << 5,
+    PUT = 1 << 6,
+    GET = 1 << 7,
+    RM = 1 << 8,
+    LS = 1 << 9,
+    SHOW = 1 << 10,
+    BACKENDS = 1 << 11,
 } command;
 
 enum { OPS = POOL | REDUCE | CONTRACT, ALL_COMMANDS = 2 * BACKENDS - 1 };
 
+/* How the inputs of a benchmark travel. */
+typedef enum transport { FASTEST, INLINE, SHARED, RESIDENT, TRANSPORT_END } transport;
+extern const char *const transport_names[TRANSPORT_END];
+
 /* Strings point into argv. */
 typedef struct options {
-    unsigned commands; /* one, or validate or bench and an op */
+    unsigned commands; /* one, or validate or bench and an op or run */
     bool help, version;
 
     td_client_options client;
@@ -30,6 +39,13 @@ typedef struct options {
     td_dtype dtype; /* what the input's elements really are */
     td_quant quant;
 
+    const char *graph;     /* the path of run's file */
+    char *const *bindings; /* its NAME=IN words, up to a NULL */
+
+    const char *resident; /* what put, get and rm name, without an @ */
+    double ttl_seconds;
+
+    transport transport;
     int64_t concurrency;
     double seconds;
 } options;

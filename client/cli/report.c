@@ -1,10 +1,11 @@
 #include "client/cli/report.h"
 
-#include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "core/error.h"
 #include "core/spec.h"
+#include "graphfile/step.h"
 
 enum { MOST_PRINTED = 1000 };
 
@@ -22,8 +23,14 @@ td_code print_json(json_t *value, td_error *error)
     return TD_OK;
 }
 
-static json_t *spec_json(const td_spec *spec)
+static bool has_name(const td_output *output)
 {
+    return output->name && *output->name;
+}
+
+static json_t *describe(const td_output *output)
+{
+    const td_spec *spec = &output->tensor.spec;
     json_t *shape = json_array();
     for (int axis = 0; axis < spec->shape.rank; axis++)
         json_array_append_new(shape, json_integer(spec->shape.dims[axis]));
@@ -31,8 +38,9 @@ static json_t *spec_json(const td_spec *spec)
                         ? json_pack("{s:f,s:i}", "scale", (double)spec->quant.scale, "zero_point",
                                     spec->quant.zero_point)
                         : NULL;
-    return json_pack("{s:s,s:o,s:o*}", "dtype", td_dtype_name(spec->dtype), "shape", shape, "quant",
-                     quant);
+    return json_pack("{s:s*,s:s,s:o,s:o*,s:s*}", "name", has_name(output) ? output->name : NULL,
+                     "dtype", td_dtype_name(spec->dtype), "shape", shape, "quant", quant,
+                     "resident", output->resident);
 }
 
 /* Streamed, since a tree of jansson values takes 30 times the memory and holds no uint64. JSON has
@@ -54,38 +62,38 @@ static void put_data(const td_tensor *tensor, int axis, int64_t index)
     putchar(']');
 }
 
-static td_code put_tensor_json(const td_tensor *tensor, bool with_data, td_error *error)
+static td_code put_output_json(const td_output *output, bool with_data, td_error *error)
 {
     putchar('{');
-    TD_TRY(put_json(spec_json(&tensor->spec), JSON_EMBED, error));
+    TD_TRY(put_json(describe(output), JSON_EMBED, error));
     if (with_data) {
         fputs(", \"data\": ", stdout);
-        put_data(tensor, 0, 0);
+        put_data(&output->tensor, 0, 0);
     }
     putchar('}');
     return TD_OK;
 }
 
-td_code print_tensor(const td_tensor *tensor, bool json, td_error *error)
+td_code print_output(const td_output *output, bool with_data, bool json, td_error *error)
 {
-    if (!json)
-        return td_tensor_print(tensor, MOST_PRINTED, stdout, error);
-    TD_TRY(put_tensor_json(tensor, true, error));
-    putchar('\n');
+    if (json) {
+        TD_TRY(put_output_json(output, with_data, error));
+        putchar('\n');
+    } else if (with_data) {
+        if (has_name(output))
+            printf("%s: ", output->name);
+        TD_TRY(td_tensor_print(&output->tensor, MOST_PRINTED, stdout, error));
+    }
     return TD_OK;
 }
 
-td_code print_results(const td_reply *reply, const char *const paths[TD_MAX_OPERANDS], bool json,
-                      td_error *error)
+td_code print_results(const td_reply *reply, const char *const *targets, bool json, td_error *error)
 {
     fputs(json ? "{\"outputs\": [" : "", stdout);
     for (size_t i = 0; i < reply->output_count; i++) {
-        const bool saved = i < TD_MAX_OPERANDS && paths[i];
         fputs(json && i ? ", " : "", stdout);
-        if (json)
-            TD_TRY(put_tensor_json(&reply->outputs[i].tensor, !saved, error));
-        else if (!saved)
-            TD_TRY(print_tensor(&reply->outputs[i].tensor, false, error));
+        TD_TRY(json ? put_output_json(&reply->outputs[i], !targets[i], error)
+                    : print_output(&reply->outputs[i], !targets[i], false, error));
     }
     if (!json)
         return TD_OK;
@@ -104,7 +112,7 @@ static json_t *verdicts_json(const td_reply *reply)
 {
     json_t *outputs = json_array(), *verdicts = json_array();
     for (size_t i = 0; i < reply->output_count; i++)
-        json_array_append_new(outputs, spec_json(&reply->outputs[i].tensor.spec));
+        json_array_append_new(outputs, describe(&reply->outputs[i]));
     for (const td_verdict *v = reply->verdicts; v < reply->verdicts + reply->verdict_count; v++)
         json_array_append_new(verdicts,
                               json_pack("{s:I,s:s,s:s,s:b,s:o}", "step", (json_int_t)v->step,
@@ -115,16 +123,22 @@ static json_t *verdicts_json(const td_reply *reply)
     return json_pack("{s:o,s:o}", "outputs", outputs, "verdicts", verdicts);
 }
 
-td_code print_verdicts(const td_reply *reply, bool json, td_error *error)
+td_code print_verdicts(const td_reply *reply, const td_graph *graph, bool json, td_error *error)
 {
     if (json)
         return print_json(verdicts_json(reply), error);
     for (size_t i = 0; i < reply->output_count; i++) {
-        const td_spec *spec = &reply->outputs[i].tensor.spec;
-        printf("output %zu: %s %s\n", i, td_dtype_name(spec->dtype),
-               td_shape_text(&spec->shape).text);
+        const td_output *output = &reply->outputs[i];
+        const td_spec *spec = &output->tensor.spec;
+        if (has_name(output))
+            printf("%s: ", output->name);
+        else
+            printf("output %zu: ", i);
+        printf("%s %s\n", td_dtype_name(spec->dtype), td_shape_text(&spec->shape).text);
     }
     for (const td_verdict *v = reply->verdicts; v < reply->verdicts + reply->verdict_count; v++) {
+        if (graph->step_count > 1 && v->step < graph->step_count)
+            printf("steps[%zu] %s: ", v->step, td_step_op_name(&graph->steps[v->step].op));
         if (v->accepted)
             printf("%s (%s) accepts, and estimates %.0f us\n", v->backend, v->device,
                    v->estimated_seconds * 1e6);
@@ -149,4 +163,62 @@ td_code print_backends(const td_reply *reply, bool json, td_error *error)
                    b->available ? b->description : b->problem);
     }
     return json ? print_json(json_pack("{s:o}", "backends", list), error) : TD_OK;
+}
+
+typedef struct short_text {
+    char text[24];
+} short_text;
+
+static short_text size_text(size_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 1024 && unit + 1 < TD_COUNT(units); unit++)
+        size /= 1024;
+    short_text out;
+    snprintf(out.text, sizeof out.text, "%.*f %s", unit > 0, size, units[unit]);
+    return out;
+}
+
+static short_text ttl_text(double seconds)
+{
+    short_text out = {"never"};
+    const int whole = (int)ceil(seconds);
+    if (seconds > 0)
+        snprintf(out.text, sizeof out.text, "%d:%02d:%02d", whole / 3600, whole / 60 % 60,
+                 whole % 60);
+    return out;
+}
+
+static json_t *residents_json(const td_reply *reply)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < reply->resident_count; i++) {
+        const td_resident_info *r = &reply->residents[i];
+        json_t *entry = describe(&(td_output){r->name, {r->spec}});
+        json_object_set_new(entry, "bytes", json_integer((json_int_t)td_spec_bytes(&r->spec)));
+        json_object_set_new(entry, "ttl_seconds",
+                            r->ttl_seconds > 0 ? json_real(r->ttl_seconds) : json_null());
+        json_array_append_new(list, entry);
+    }
+    return json_pack("{s:o}", "residents", list);
+}
+
+td_code print_residents(const td_reply *reply, bool json, td_error *error)
+{
+    if (json)
+        return print_json(residents_json(reply), error);
+    int width = (int)strlen("NAME");
+    for (size_t i = 0; i < reply->resident_count; i++)
+        width = (int)td_max(width, (int64_t)strlen(reply->residents[i].name));
+#define ROW "%-*s  %10s  %10s  %-8s  %s\n"
+    printf(ROW, width, "NAME", "SIZE", "EXPIRES IN", "TYPE", "SHAPE");
+    for (size_t i = 0; i < reply->resident_count; i++) {
+        const td_resident_info *r = &reply->residents[i];
+        printf(ROW, width, r->name, size_text(td_spec_bytes(&r->spec)).text,
+               ttl_text(r->ttl_seconds).text, td_dtype_name(r->spec.dtype),
+               td_shape_text(&r->spec.shape).text);
+    }
+    return TD_OK;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/cli/file.h"
-#include "client/cli/options.h"
 
 typedef struct tensor_file {
     td_tensor tensor;
@@ -10,11 +9,10 @@ typedef struct tensor_file {
     void *copy;
 } tensor_file;
 
-/* `dtype` and `quant` say what the file cannot, and may be zero. Close it even if this fails. */
-td_code tensor_file_open(tensor_file *loaded, const char *path, td_dtype dtype, td_quant quant,
-                         td_error *error);
+/* `client` is as for input_file_open. Close it even if this fails. */
+td_code tensor_file_open(tensor_file *loaded, const char *path, td_client *client, td_error *error);
 void tensor_file_close(tensor_file *loaded);
 
-/* Writes each output whose path is not NULL. No file gets its name until all are written. */
-td_code save_outputs(const td_reply *reply, const char *const paths[TD_MAX_OPERANDS],
-                     td_error *error);
+/* Writes each output whose target is a path, and not NULL or @NAME. No file gets its name until
+ * all are written. */
+td_code save_outputs(const td_reply *reply, const char *const *targets, td_error *error);

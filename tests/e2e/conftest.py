@@ -39,6 +39,11 @@ def start_gated(gate, start_daemon):
     return lambda *flags, **env: start_daemon(*gate.arguments, *flags, env=gate.env | env)
 
 
+@pytest.fixture(scope="session")
+def torch():
+    return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
 @pytest.fixture
 def rng(request):
     """Seeded by the test's name."""

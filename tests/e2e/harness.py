@@ -81,6 +81,12 @@ def refused(code, *phrases):
         assert phrase in caught.value.details()
 
 
+def assert_saved(path, expected):
+    saved = np.load(path)
+    assert (saved.dtype, saved.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_array_equal(saved, expected)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():

@@ -11,11 +11,6 @@ NUMPY_TYPES = ["bool", "float16", "float32", "float64"] + [
 TOLERANCES = {"float16": 2e-3, "float32": 2e-5, "float64": 1e-12}
 
 
-@pytest.fixture(scope="module")
-def torch():
-    return pytest.importorskip("torch", reason="PyTorch is not installed")
-
-
 def random_array(rng, shape, dtype):
     values = rng.normal(0, 2, shape)
     return np.asarray(

@@ -10,7 +10,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PATIENCE, ROOT, TENSORCTL, request, tensor, tensorctl, to_array, wait_until
+from harness import (
+    PATIENCE,
+    ROOT,
+    TENSORCTL,
+    assert_saved,
+    request,
+    tensor,
+    tensorctl,
+    to_array,
+    wait_until,
+)
 
 
 @pytest.fixture
@@ -67,12 +77,6 @@ MEANINGS = {
         "contract": {"mode": "ANY", "axes": [0, 3], "out_dtype": "INT8"}
     },
 }
-
-
-def assert_saved(path, expected):
-    saved = np.load(path)
-    assert (saved.dtype, saved.shape) == (expected.dtype, expected.shape)
-    np.testing.assert_array_equal(saved, expected)
 
 
 @pytest.mark.parametrize("line", MEANINGS)
@@ -208,7 +212,7 @@ WRONG_USAGE = {
     "pool max x --global -o y --indices y": "the same",
     "reduce median x": "logsumexp",
     "reduce sum x --out-dtype float8": "bfloat16",
-    "reduce sum - --mask -": "only one",
+    "reduce sum - --mask -": "only one input",
     "reduce sum x -o - --json": "standard output",
     "reduce sum x --seconds 1": "does not take --seconds",
     "contract mean x --axes 1": "sum, product, all, any or max",
@@ -216,9 +220,35 @@ WRONG_USAGE = {
     "validate": "must be followed by",
     "bench backends": "must be followed by",
     "bench --concurrency 0 reduce sum x": "1 to 1024",
+    "bench --input fast reduce sum x": "inline, shared or resident",
+    "bench --input shared reduce sum @x": "--input shared needs a file",
+    "put x": "put takes NAME IN",
+    "put x[0] y": 'the resident name is "x[0]"',
+    "put x y --ttl 0": "such as 30, 200ms",
+    "put x y --standalone": "would be lost at once",
+    "rm *": 'the resident name is "*"',
+    "ls x": "one argument too many",
+    "get @": 'the resident name is ""',
+    "get x[": "expected an index or a range at the end",
+    "get x[1.5]": 'expected a comma or ] at ".5]"',
+    "get x[::2]": "its step must be 1",
+    "get x[:,0]": "only whole axes can follow a range",
+    "get x[...,0]": "only whole axes can follow a range",
+    "get x.transpose()": ".reshape(...), .ravel() or .matrix()",
+    "get x" + "[0]" * 17: "at most 16",
+    "reduce sum x --ttl 5": "--ttl needs something to store",
+    "reduce sum x -o @y[0]": 'the resident name is "y[0]"',
+    "reduce sum @x --quant 1,0": "give --dtype and --quant to put",
+    "run": "run takes GRAPH.json NAME=IN...",
+    "run g x.npy": '"x.npy" must be NAME=IN',
+    "run g x=": "must be NAME=IN",
+    "run - x=-": "only one input",
+    "run g x=y -o -": "a folder or @PREFIX",
+    "run g x=y --dtype int8": "a cast step converts",
+    "run g x=y --axes 1": "run does not take --axes",
     "backends --colour": 'no option "--colour"',
     "backends -z": 'no option "-z"',
-    "backends --timeout nan": "a number above 0",
+    "backends --timeout nan": "a time above 0",
     "backends --standalone --server unix:x": "exclude each other",
 }
 
@@ -232,7 +262,7 @@ def test_wrong_usage_is_status_2(line):
 
 def test_every_command_has_help_with_an_example_that_parses():
     commands = re.findall(r"^  ([a-z]+) ", tensorctl("--help").stdout, re.M)
-    assert {"pool", "reduce", "contract", "validate", "bench", "show", "backends"} <= set(commands)
+    assert {"pool", "run", "validate", "bench", "put", "show", "backends"} <= set(commands)
     for command in commands:
         page = tensorctl(command, "-h").stdout
         example = shlex.split(re.search(r"^  tensorctl (.*)", page, re.M)[1])
@@ -291,3 +321,30 @@ def test_bench_with_several_callers(daemon):
     assert daemon.ctl_json(*line)["requests"] >= 3
     assert "requests/s" in daemon.ctl(*line).stdout
     assert "reduce.axes[0]" in daemon.ctl(*line, "--axes", 7, status=1).stderr
+
+
+@pytest.mark.usefixtures("x")
+@pytest.mark.parametrize("way", ["inline", "shared", "resident"])
+def test_bench_transports_leave_nothing_behind(start_daemon, way):
+    daemon = start_daemon()
+    np.save("mask.npy", np.ones(8, bool))
+    line = f"bench --seconds 10ms --concurrency 2 --input {way} reduce sum x.npy --mask mask.npy"
+    assert daemon.ctl_json(*line.split())["input"] == way
+    assert daemon.ctl_json("ls") == {"residents": []}
+
+
+@pytest.mark.usefixtures("x")
+def test_bench_never_calls_a_socket_shared_memory(daemon):
+    line = ["bench", "--seconds=10ms", "reduce", "sum", "x.npy"]
+    assert daemon.ctl_json(*line)["input"] == "shared"
+    remote = ["--server", daemon.tcp_address, *line]
+    assert json.loads(tensorctl(*remote, "--json").stdout)["input"] == "inline"
+    assert "on this machine" in tensorctl(*remote, "--input=shared", status=1).stderr
+
+
+def test_the_manual_has_every_option():
+    manual = (ROOT / "docs/cli.md").read_text()
+    for command in re.findall(r"^  ([a-z]+) ", tensorctl("--help").stdout, re.M):
+        assert f"`{command}" in manual
+        for option in re.findall(r"^  (--[a-z-]+)", tensorctl(command, "-h").stdout, re.M):
+            assert re.search(rf"`{option}\b", manual), option
