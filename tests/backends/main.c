@@ -8,6 +8,7 @@
 #include "core/parse.h"
 #include "host/log.h"
 #include "host/services.h"
+#include "tests/backends/disturb.h"
 #include "tests/backends/suites.h"
 #include "tests/backends/timing.h"
 
@@ -116,8 +117,9 @@ static td_host *open_plugin(options *given, int64_t threads, td_module *module)
 {
     td_host *host;
     td_error error;
-    if (td_host_create((int)threads, (td_host_policy){given, find_setting}, &host, &error) !=
-            TD_OK ||
+    if (td_host_create((int)threads,
+                       (td_host_policy){given, find_setting, charge_memory, refund_memory}, &host,
+                       &error) != TD_OK ||
         td_module_open(module, given->plugin, host, &error) != TD_OK)
         errx(EXIT_FAILURE, "cannot load %s: %s", given->plugin, error.message);
     return host;
@@ -167,5 +169,7 @@ int main(int argc, char **argv)
     td_module_close(&h.threaded);
     td_host_destroy(serial_host);
     td_host_destroy(threaded_host);
+    if (bytes_on_loan() != 0)
+        errx(EXIT_FAILURE, "the plugin has kept %" PRId64 " bytes of the host's", bytes_on_loan());
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -160,10 +160,14 @@ static void long_lines(harness *h)
 {
     const trial trials[] = {
         {.op = SOFTMAX(), SHAPE(TD_FLOAT32, 1, 300001), .filling = FILL_CONSTANT},
-        {.op = SOFTMAX(), SHAPE(TD_FLOAT64, 2, 3, 9001), .filling = FILL_SPREAD},
-        {.op = SOFTMAX(), SHAPE(TD_BFLOAT16, 2, 2, 9001), .filling = FILL_SPREAD},
-        {.op = SOFTMAX({1, {1}}), SHAPE(TD_FLOAT32, 3, 2, 9001, 3), .filling = FILL_RISING},
+        {.op = SOFTMAX(), SHAPE(TD_FLOAT64, 2, 2, 33001), .filling = FILL_SPREAD},
+        {.op = SOFTMAX(), SHAPE(TD_FLOAT32, 2, 2, 65536), .filling = FILL_CONSTANT},
+        {.op = SOFTMAX(), SHAPE(TD_BFLOAT16, 2, 2, 66001), .filling = FILL_SPREAD},
+        {.op = SOFTMAX({1, {1}}), SHAPE(TD_FLOAT32, 3, 2, 22001, 3), .filling = FILL_RISING},
         {.op = SOFTMAX({1, {1}}), SHAPE(TD_FLOAT32, 3, 2, 1100, 70), .filling = FILL_UNIFORM},
+        {.op = SOFTMAX({1, {1}}), SHAPE(TD_FLOAT16, 3, 2, 1100, 20), .filling = FILL_UNIFORM},
+        {.op = TOP_K(1500), SHAPE(TD_FLOAT16, 1, 10241), .filling = FILL_SPECIALS},
+        {.op = TOP_K(3, .smallest = true), SHAPE(TD_FLOAT64, 1, 9217), .filling = FILL_SPECIALS},
         {.op = TOP_K(7), SHAPE(TD_FLOAT32, 1, 530001), .filling = FILL_RISING},
         {.op = TOP_K(40, {1, {0}}), SHAPE(TD_INT16, 2, 530001, 2), .filling = FILL_UNIFORM},
         {.op = OP(TRANSPOSE, transpose, {3, {1, 0, 2}}), SHAPE(TD_FLOAT64, 3, 2, 2, 17001)},
@@ -171,7 +175,7 @@ static void long_lines(harness *h)
     run_all(h, trials, TD_COUNT(trials));
 
     /* A mask of -inf over whole segments must not spoil the rest of the line. */
-    enum { MASKED = 9000 };
+    enum { MASKED = 35000 };
     static double masked[MASKED + 1];
     for (int i = 0; i < MASKED; i++)
         masked[i] = -INF;
@@ -181,10 +185,23 @@ static void long_lines(harness *h)
                           .values = {MASKED + 1, masked}});
 }
 
+/* Each way to transpose a matrix begins and ends at some number of rows or columns. */
+static void matrix_sizes(harness *h)
+{
+    static const int64_t sides[] = {2, 3, 4, 5, 8, 15, 16, 17, 33, 64, 131};
+    for (td_dtype dtype = TD_INT8; dtype <= TD_INT64; dtype++)
+        for (size_t rows = 0; rows < TD_COUNT(sides); rows++)
+            for (size_t columns = 0; columns < TD_COUNT(sides); columns++)
+                run_trial(h, &(trial){.op = OP(TRANSPOSE, transpose, {3, {0, 2, 1}}),
+                                      SHAPE(dtype, 3, 3, sides[rows], sides[columns]),
+                                      .seed = rows + columns});
+}
+
 void suite_glue_edges(harness *h)
 {
     known_answers(h);
     refusals(h);
     all_types(h);
     long_lines(h);
+    matrix_sizes(h);
 }

@@ -6,9 +6,11 @@
 
 #include "core/error.h"
 #include "core/tensor.h"
+#include "core/util.h"
 #include "host/execute.h"
 #include "tests/backends/data.h"
 #include "tests/backends/describe.h"
+#include "tests/backends/disturb.h"
 #include "tests/backends/reference.h"
 #include "tests/backends/reference_glue.h"
 
@@ -20,12 +22,11 @@ td_code run_job(const td_module *module, int device, const td_job *job, void *co
                 void *const *outputs, td_error *error)
 {
     const td_work work = {sizeof work, job};
-    const int never = 0;
     double seconds;
     td_plan *plan;
     TD_TRY(module->calls.validate(module->instance, device, &work, &seconds, error));
     TD_TRY(module->calls.prepare(module->instance, device, &work, &plan, error));
-    td_execution execution = {module, device, job, plan, .cancel = &never};
+    td_execution execution = {module, device, job, plan, .cancel = cancel_flag()};
     for (int i = 0; i < job->input_count; i++)
         execution.inputs[i].host = inputs[i];
     for (int i = 0; i < job->output_count; i++)
@@ -49,6 +50,27 @@ static void buffers_destroy(buffers *b)
             guarded_destroy(&b->outputs[run][i]);
 }
 
+/* Some trials are first cancelled, or refused memory. The plugin must say so, or else finish. */
+static td_code run_disturbed(const harness *h, const td_job *job, void *const *inputs,
+                             void *const *outputs, td_error *error)
+{
+    static const disturbance turns[13] = {{CANCEL, 0}, {CANCEL, 1}, {CANCEL, 2},
+                                          {STARVE, 1}, {STARVE, 2}, {STARVE, 3}};
+    enum { WORTH_STOPPING = 10000 }; /* elements */
+    const disturbance how = turns[(size_t)h->trial_number % TD_COUNT(turns)];
+    disturb(how);
+    const td_code code = run_job(&h->threaded, h->device, job, inputs, outputs, error);
+    disturb((disturbance){UNDISTURBED});
+    if (how.kind != UNDISTURBED &&
+        code == (how.kind == CANCEL ? TD_CANCELLED : TD_RESOURCE_EXHAUSTED))
+        return run_job(&h->threaded, h->device, job, inputs, outputs, error);
+    if (code == TD_OK && how.kind == CANCEL && how.at == 0 &&
+        td_shape_elements(&job->inputs[0].shape) > WORTH_STOPPING &&
+        td_shape_elements(&job->outputs[0].shape) > 0)
+        return td_fail(error, TD_UNIMPLEMENTED, "it does not stop when cancelled");
+    return code;
+}
+
 /* The two runs start from different poison, so a byte that is never written differs too. */
 static td_code run_twice(const harness *h, const td_job *job, buffers *b, td_error *error)
 {
@@ -60,7 +82,8 @@ static td_code run_twice(const harness *h, const td_job *job, buffers *b, td_err
                 guarded_create(td_spec_bytes(&job->outputs[i]), run == 0);
             outputs[i] = memset(output.data, run ? 0xcd : 0x7b, output.bytes);
         }
-        TD_TRY(run_job(run ? &h->threaded : &h->serial, h->device, job, inputs, outputs, error));
+        TD_TRY(run ? run_disturbed(h, job, inputs, outputs, error)
+                   : run_job(&h->serial, h->device, job, inputs, outputs, error));
         for (int i = 0; i < job->output_count; i++)
             if (!guards_intact(&b->outputs[run][i]))
                 return wrong(error, "it wrote outside output %d", i);
