@@ -40,9 +40,14 @@ static bool needs_cast(const binary_operand *operand)
     return operand->cast.from != operand->cast.to;
 }
 
-static bool is_long_row(const binary_plan *p, int64_t width)
+/* Whether the kernels do better to take each step of that loop as a row. Below two blocks, that is
+ * only if it saves spreading an operand again for every tile. */
+static bool suits_rows(const binary_plan *p, const tiled_loop *level)
 {
-    return width * size_of(p->output) >= 2 * BLOCK;
+    bool has_column = false;
+    for (int s = 0; s < OUTPUT; s++)
+        has_column |= p->operands[s].inner == 1 && level->stride[s];
+    return p->inner * size_of(p->output) >= (has_column ? 1 : 2) * BLOCK;
 }
 
 /* Moves loops inside the tile while two steps would still fit, and returns the next one. */
@@ -53,7 +58,9 @@ static tiled_loop *enclose_loops(binary_plan *p)
     p->inner = p->operands[0].inner = p->operands[1].inner = 1;
     tiled_loop *level = &p->loops.loops[p->loops.count - 1];
     for (; p->loops.count > 1; p->loops.count--, level--) {
-        const int64_t most = p->inner > 1 || casts ? STAGED_BYTES : DIRECT_BYTES;
+        const int64_t most = suits_rows(p, level)    ? STAGED_BYTES / 2
+                             : p->inner > 1 || casts ? STAGED_BYTES
+                                                     : DIRECT_BYTES;
         if (p->inner * level->extent > most / 2 / size_of(p->lane))
             break;
         p->inner *= level->extent;
@@ -66,7 +73,8 @@ static tiled_loop *enclose_loops(binary_plan *p)
 static void plan_tiles(binary_plan *p)
 {
     tiled_loop *tiled = enclose_loops(p);
-    p->by_rows = is_long_row(p, p->inner);
+    p->by_rows = suits_rows(p, tiled);
+    const bool tiny = tiled->extent * p->inner < BLOCK;
     bool stages = false;
     for (int s = 0; s < OUTPUT; s++) {
         binary_operand *operand = &p->operands[s];
@@ -74,8 +82,7 @@ static void plan_tiles(binary_plan *p)
         operand->repeats = operand->inner == 1 && (p->by_rows || !moves);
         operand->spreads =
             !operand->repeats && (operand->inner < p->inner || !(p->by_rows || moves));
-        operand->staged =
-            operand->spreads || needs_cast(operand) || !is_long_row(p, tiled->extent * p->inner);
+        operand->staged = operand->spreads || needs_cast(operand) || tiny;
         stages |= operand->staged && !operand->repeats;
     }
     const int64_t most = (stages ? STAGED_BYTES : DIRECT_BYTES) / size_of(p->lane);

@@ -82,11 +82,10 @@ typedef struct glue_kernels {
     void (*transpose)(const matrices *job);
 
     /* Gives exp(x - peak), and each line's peak and total. A peak is the largest element, but
-     * never -inf. In these two, the target may be the source. */
+     * never -inf. The target may be the source. */
     void (*exponentiate_lines)(const line_set *lines, void *target, const void *source, void *peaks,
                                void *totals);
-    void (*divide_lines)(const line_set *lines, void *target, const void *source,
-                         const void *divisors);
+    void (*divide_lines)(const line_set *lines, void *values, const void *divisors);
 
     /* Keys are signed integers of the `size` of their values, 4 or 8, and the best value has the
      * lowest. They live in scratch: the functions that follow run past their end. */
@@ -109,11 +108,11 @@ typedef struct glue_kernels {
     void (*best_in_columns)(int size, void *best, const void *keys, int64_t rows, int64_t columns,
                             int64_t k);
 
-    /* Where a stable sort would put each key, as integers of the same size. Quadratic. */
+    /* How many keys are below each, as integers of the same size. Quadratic. */
     void (*rank)(int size, void *ranks, const void *keys, int64_t count);
 } glue_kernels;
 
-/* The transpose of matrices that are too small for wide vectors. It is compiled only once. */
+/* The transpose of small matrices, of items under 16 bytes. It is compiled only once. */
 void transpose_small(const matrices *job);
 
 extern const glue_kernels glue_kernels_portable, glue_kernels_avx2, glue_kernels_avx512,

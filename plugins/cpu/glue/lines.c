@@ -21,6 +21,8 @@ line_tiling line_tiling_of(td_lines lines, bool across, int64_t segments, int64_
     const int64_t length = longest_segment(&t), wanted = td_max(elements / length, 1);
     if (lanes_are_planes(&t))
         t.planes = lanes_within(lines.outer, wanted / lines.inner);
+    else if (across && wanted >= 2 * lines.inner)
+        t.planes = td_min(lines.outer, wanted / lines.inner);
     else if (across)
         t.width = lanes_within(lines.inner, wanted);
     else if (lines.inner > wanted)
@@ -72,10 +74,11 @@ static matrices loading(const line_tiling *t, const line_tile *tile, int64_t siz
                           .count = 1};
     if (t->across)
         return (matrices){.size = tile->width * size,
-                          .rows = 1,
+                          .rows = tile->planes,
                           .columns = 1,
+                          .source_step = plane_bytes,
                           .count = tile->length,
-                          .target_next = t->width * size,
+                          .target_next = most_lines(t) * size,
                           .source_next = row_bytes};
     return (matrices){.size = size,
                       .rows = tile->length,

@@ -31,7 +31,7 @@ line_tile line_tile_at(const line_tiling *t, int64_t number);
  * those past the tensor's edge keep what the buffer held. */
 static inline int64_t most_lines(const line_tiling *t)
 {
-    return t->planes * t->width;
+    return t->across ? td_round_up(t->planes * t->width, MOST_LANES) : t->planes * t->width;
 }
 
 static inline int64_t longest_segment(const line_tiling *t)

@@ -7,9 +7,11 @@
 
 enum {
     CHUNK = 1024,
-    CHALLENGERS = 2048, /* elements compared at a time */
-    FEW = 64,           /* candidates that are quicker to rank than to thin out */
-    RADIX = 256,        /* of the sort */
+    CHALLENGERS = 2048,  /* elements compared at a time */
+    FEW = 64,            /* candidates that are quicker to rank than to thin out */
+    RANKED_VECTORS = 12, /* of candidates that are quicker to rank than to sort */
+    MOST_RANKED = RANKED_VECTORS * MOST_LANES,
+    RADIX = 256, /* of the sort */
 };
 
 ALWAYS_INLINE int64_t key_at(int size, const void *keys, int64_t i)
@@ -71,10 +73,12 @@ static int64_t limit_for_k(shortlist *s, const void *keys, int64_t count)
 {
     if (count <= FEW / 2) {
         s->tools.glue->rank(s->size, s->spare_keys, keys, count);
-        int64_t chosen = 0;
-        for (int64_t i = 0; i < count; i++)
-            chosen += key_at(s->size, s->spare_keys, i) == s->k - 1 ? i : 0;
-        return key_at(s->size, keys, chosen);
+        int64_t limit = INT64_MIN;
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t key = key_at(s->size, keys, i);
+            limit = td_max(limit, key_at(s->size, s->spare_keys, i) < s->k ? key : INT64_MIN);
+        }
+        return limit;
     }
     int64_t low = -worst_key(s) - 1, high = worst_key(s);
     while (low < high) {
@@ -146,10 +150,13 @@ static void admit_by_key(shortlist *s, const char *line, int64_t first, int64_t 
 
 static int64_t worst_position(const shortlist *s)
 {
-    int64_t worst = 0;
-    for (int64_t i = 1; i < s->count; i++)
-        worst = key_at(s->size, s->keys, i) > key_at(s->size, s->keys, worst) ? i : worst;
-    return s->positions[worst];
+    int64_t worst = INT64_MIN, position = 0;
+    for (int64_t i = 0; i < s->count; i++) {
+        const int64_t key = key_at(s->size, s->keys, i);
+        position = key >= worst ? s->positions[i] : position;
+        worst = td_max(key, worst);
+    }
+    return position;
 }
 
 /* Admits the elements that beat `rival`, and any that a NaN leaves in doubt. */
@@ -229,20 +236,35 @@ ALWAYS_INLINE const int64_t *radix_sort(shortlist *s, int size)
     return positions[from];
 }
 
-void shortlist_select(shortlist *s, int64_t *best, const char *line, int64_t length)
+/* Equal keys have the same rank, and take the places from there on in turn. */
+ALWAYS_INLINE void place_by_rank(shortlist *s, int size, int64_t *best)
 {
-    const int64_t most_ranked = td_max(12 * s->tools.core->vector_bytes / s->size, FEW);
-    gather_candidates(s, line, length);
+    uint8_t taken[MOST_RANKED] = {0};
+    int64_t sorted[MOST_RANKED];
+    s->tools.glue->rank(size, s->spare_keys, s->keys, s->count);
+    for (int64_t i = 0; i < s->count; i++) {
+        const int64_t rank = key_at(size, s->spare_keys, i);
+        sorted[rank + taken[rank]++] = s->positions[i];
+    }
+    memcpy(best, sorted, (size_t)s->k * sizeof *best);
+}
+
+ALWAYS_INLINE void sort_candidates(shortlist *s, int size, int64_t *best)
+{
+    const int64_t most_ranked = td_max(RANKED_VECTORS * s->tools.core->vector_bytes / size, FEW);
     if (s->count > s->k && s->count > td_min(s->k + FEW, most_ranked))
         thin_out(s);
-    if (s->count > most_ranked) {
-        memcpy(best, s->size == 4 ? radix_sort(s, 4) : radix_sort(s, 8),
-               (size_t)s->k * sizeof *best);
-        return;
-    }
-    s->tools.glue->rank(s->size, s->spare_keys, s->keys, s->count);
-    for (int64_t i = 0, ignored; i < s->count; i++) {
-        const int64_t place = key_at(s->size, s->spare_keys, i);
-        *(place < s->k ? &best[place] : &ignored) = s->positions[i];
-    }
+    if (s->count > most_ranked)
+        memcpy(best, radix_sort(s, size), (size_t)s->k * sizeof *best);
+    else
+        place_by_rank(s, size, best);
+}
+
+void shortlist_select(shortlist *s, int64_t *best, const char *line, int64_t length)
+{
+    gather_candidates(s, line, length);
+    if (s->size == 4)
+        sort_candidates(s, 4, best);
+    else
+        sort_candidates(s, 8, best);
 }

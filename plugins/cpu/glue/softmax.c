@@ -49,12 +49,6 @@ typedef struct buffers {
     void *input, *work, *output, *peaks, *totals;
 } buffers;
 
-/* A tile's exps wait in the output until they are divided, unless that would round or move them. */
-static bool works_in_output(const softmax_plan *p)
-{
-    return is_staged_in_place(&p->tiling) && changes_nothing(&p->output);
-}
-
 static line_set lines_of(const softmax_plan *p, const td_run *run, const line_tile *tile,
                          const line_tile *next, const char *work)
 {
@@ -92,15 +86,19 @@ static void softmax_tile(const softmax_run *r, const td_run *run, const line_til
         b.totals = r->second_pass ? b.totals : r->totals + at;
         b.peaks = r->second_pass ? b.peaks : r->peaks + at;
     }
-    if (!r->second_pass || !works_in_output(p)) {
+    /* Between passes the exps wait in the output, unless that would round them. */
+    if (r->second_pass && work == target) {
+        load_tile(tools, t, tile, size, work, output);
+    } else {
         const void *stored =
             load_tile(tools, t, tile, size_of(p->input.from), b.input, run->inputs[0].host);
         tools.glue->exponentiate_lines(
             &lines, work, cast_view(tools, &p->input, work, stored, count), b.peaks, b.totals);
     }
-    if (t->segments > 1 && !r->second_pass)
+    if (t->segments == 1 || r->second_pass)
+        tools.glue->divide_lines(&lines, work, divisors);
+    else if (work != target)
         return;
-    tools.glue->divide_lines(&lines, work, work, divisors);
     if (work != target)
         cast_row(tools, &p->output, target, work, count);
     store_tile(tools, t, tile, size, b.output, output);

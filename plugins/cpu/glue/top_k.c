@@ -101,6 +101,10 @@ static void contest_task(worker *w, const void *context, int64_t first, int64_t 
         checkpoint(w);
         const line_tile tile = line_tile_at(t, number), won = line_tile_at(&winners, number);
         const void *input = load_tile(tools, t, &tile, size, input_room, r->input);
+        if (t->across && !is_one_run(t) && number + 1 < first + count) {
+            const line_tile next = line_tile_at(t, number + 1);
+            prefetch_tile(t, &next, size, r->input);
+        }
         void *values = tile_target(&winners, &won, size, value_room, r->values);
         int64_t *indices = tile_target(&winners, &won, sizeof *indices, index_room, r->indices);
         if (t->across)

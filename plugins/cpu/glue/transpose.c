@@ -58,11 +58,15 @@ double plan_transpose(glue_plan *plan, const td_job *job)
     tiled_loop bytes = has_bytes ? take_loop(n, INPUT, 1) : (tiled_loop){1, 1};
     const int64_t size = bytes.extent;
     tiled_loop rows = take_loop(n, OUTPUT, size), columns = take_loop(n, INPUT, size);
-    tiled_loop stack = take_loop(n, OUTPUT, 0);
+    /* The stack lengthens the runs on the side where they are shorter. */
+    tiled_loop stack = columns.extent < rows.extent ? take_loop(n, INPUT, columns.extent * size)
+                                                    : (tiled_loop){1, 1};
+    if (stack.extent == 1)
+        stack = take_loop(n, OUTPUT, 0);
 
     const int64_t items = TILE_BYTES / size;
     bytes.step = td_min(size, 4 * TILE_BYTES);
-    columns.step = step_within(&columns, td_max(EDGE_BYTES / size, 4));
+    columns.step = step_within(&columns, td_max(EDGE_BYTES / size, td_min(items, 16)));
     rows.step = step_within(&rows, td_max(items / columns.step, td_min(items, EDGE_BYTES / size)));
     columns.step = step_within(&columns, items / rows.step);
     stack.step = step_within(&stack, items / (rows.step * columns.step));
@@ -74,9 +78,9 @@ double plan_transpose(glue_plan *plan, const td_job *job)
 
     const int64_t total = (int64_t)td_spec_bytes(&job->inputs[0]);
     const bool shuffles =
-        size <= 8 && (size & (size - 1)) == 0 && rows.extent * columns.extent >= 256;
+        size <= 8 && (size & (size - 1)) == 0 && rows.extent * columns.extent >= 32;
     return shuffles ? pass_seconds(plan->tools, 3, total, U8)
-                    : 0.7e-9 * (double)total / (double)size;
+                    : 0.4e-9 * (double)total / (double)size;
 }
 
 static void transpose_task(worker *w, const void *context, int64_t first, int64_t count)

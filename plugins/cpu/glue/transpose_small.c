@@ -1,5 +1,4 @@
-/* The transposes that wide vectors do not suit, in the baseline's vectors of 16 bytes or an item at
- * a time. */
+/* The transposes of matrices that do not fill even 16 bytes each way. */
 #include "core/util.h"
 #include "plugins/cpu/glue/kernels/shuffle.h"
 
@@ -18,8 +17,6 @@ ALWAYS_INLINE void copy_exactly(char *target, const char *source, int64_t size)
 DEFINE_COPY(2)
 DEFINE_COPY(4)
 DEFINE_COPY(8)
-DEFINE_COPY(16)
-DEFINE_COPY(32)
 
 /* A square of 16 bytes a side, or the corner of one. It moves 16 bytes of each row all the same. */
 ALWAYS_INLINE void transpose_square(int size, matrices m)
@@ -83,8 +80,6 @@ void transpose_small(const matrices *job)
     case 8: by_elements(*job, 8); break;
     case 3: by_items(*job, 3, copy_in_2s); break;
     case 5 ... 7: by_items(*job, job->size, copy_in_4s); break;
-    case 9 ... 16: by_items(*job, job->size, copy_in_8s); break;
-    case 17 ... 32: by_items(*job, job->size, copy_in_16s); break;
-    default: by_items(*job, job->size, copy_in_32s);
+    default: by_items(*job, job->size, copy_in_8s);
     }
 }

@@ -18,26 +18,23 @@ ALWAYS_INLINE const char *row_start(binary_source source, int64_t row, int size,
     return (const char *)copies;
 }
 
-/* A row's last block overlaps the one before it. */
+/* A long row's second block overlaps the first, so that the rest are aligned; and every row's last
+ * block overlaps the one before it. */
 ALWAYS_INLINE void by_blocks(binary_rows job, int size, int result_size, block_fn *block)
 {
     const int count = BLOCK / result_size;
     const ptrdiff_t a_step = job.sources[0].repeats ? 0 : size,
-                    b_step = job.sources[1].repeats ? 0 : size;
+                    b_step = job.sources[1].repeats ? 0 : size, last = job.width - count;
+    const uintptr_t misalignment = job.width >= 8 * count ? BLOCK - 1 : 0;
     vec copies[2][BLOCK * sizeof(double) / VEC_BYTES];
-    for (int64_t row = 0; row < job.rows; row++) {
+    for (int64_t row = 0; row < job.rows; row++, job.target += job.width * result_size) {
         const char *a = row_start(job.sources[0], row, size, count, copies[0]),
                    *b = row_start(job.sources[1], row, size, count, copies[1]);
-        for (int64_t left = job.width; left > 0; left -= count) {
-            if (__builtin_expect(left < count, false)) {
-                a -= (count - left) * a_step;
-                b -= (count - left) * b_step;
-                job.target -= (count - left) * result_size;
-            }
-            block(job.target, a, b);
-            a += count * a_step;
-            b += count * b_step;
-            job.target += BLOCK;
+        ptrdiff_t next = count - (ptrdiff_t)((uintptr_t)job.target & misalignment) / result_size;
+        for (ptrdiff_t at = 0;; at = td_min(next, last), next += count) {
+            block(job.target + at * result_size, a + at * a_step, b + at * b_step);
+            if (at == last)
+                break;
         }
     }
 }

@@ -36,22 +36,26 @@ void GLUE(round_even)(element type, void *target, const void *source, int64_t co
     }
 }
 
-/* Limits that are not constants keep these as one max and one min instruction. */
+/* NaN gives 0. Limits that are not constants keep each of these one max or min instruction. */
 #define DEFINE_CLAMP(real)                                       \
-    ALWAYS_INLINE real clamp_##real(real x, real low, real high) \
+    ALWAYS_INLINE real at_least_##real(real x, real low)         \
     {                                                            \
         x = isnan(x) ? 0 : x;                                    \
-        x = x > low ? x : low;                                   \
+        return x > low ? x : low;                                \
+    }                                                            \
+    ALWAYS_INLINE real clamp_##real(real x, real low, real high) \
+    {                                                            \
+        x = at_least_##real(x, low);                             \
         return x < high ? x : high;                              \
     }
 DEFINE_CLAMP(float)
 DEFINE_CLAMP(double)
 
 /* The highest value of a wide type rounds up as a real, to just beyond the type. */
-#define TRUNCATE_WIDE(id, whole, real)                                           \
-    case id:                                                                     \
-        MAP(whole, target, real, source,                                         \
-            x >= high ? (whole)highest(id) : (whole)clamp_##real(x, low, high)); \
+#define TRUNCATE_WIDE(id, whole, real)                                        \
+    case id:                                                                  \
+        MAP(whole, target, real, source,                                      \
+            x >= high ? (whole)highest(id) : (whole)at_least_##real(x, low)); \
         break;
 
 #define DEFINE_TRUNCATE(real)                                                                \

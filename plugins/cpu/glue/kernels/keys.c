@@ -6,11 +6,6 @@
 #define IN_SIZE(size, function, ...) \
     ((size) == 4 ? function(4, __VA_ARGS__) : function(8, __VA_ARGS__))
 
-ALWAYS_INLINE element key_type(int size)
-{
-    return size == 4 ? I32 : I64;
-}
-
 /* A float's key is its magnitude with its sign, so the zeros tie, and so do all NaNs. */
 #define DEFINE_MAKE_KEYS(width)                                                              \
     static void make_keys##width(element type, bool smallest, int##width##_t *restrict keys, \
@@ -159,30 +154,20 @@ void GLUE(best_in_columns)(int size, void *best, const void *keys, int64_t rows,
     IN_SIZE(size, best_in_columns, best, keys, rows, columns, k);
 }
 
-/* A key's rank counts the earlier keys that it is not below, and the later ones below it. A mask
- * is -1, so adding one subtracts. */
+/* Two vectors share each broadcast. A mask is -1, so subtracting one counts. */
 ALWAYS_INLINE void rank(int size, char *ranks, const char *keys, int64_t count)
 {
-    const element type = key_type(size);
-    for (int64_t first = 0; first < count; first += VEC_BYTES / size) {
-        const vec own = vec_load(keys + first * size);
-        vec place = vec_splat(size, (uint64_t)first);
-        int64_t i = 0;
-        for (; i < first; i++)
-            place =
-                vec_add(type, place, vec_less(size, own, vec_load_splat(size, keys + i * size)));
-        for (; i < td_min(first + VEC_BYTES / size, count); i++) {
+    const element type = size == 4 ? I32 : I64;
+    for (ptrdiff_t at = 0; at < count * size; at += 2 * VEC_BYTES) {
+        const vec first = vec_load(keys + at), second = vec_load(keys + at + VEC_BYTES);
+        vec below_first = {0}, below_second = {0};
+        for (int64_t i = 0; i < count; i++) {
             const vec other = vec_load_splat(size, keys + i * size);
-            const vec earlier =
-                vec_less(size, vec_splat(size, (uint64_t)(i - first)), vec_lane_numbers(size));
-            place = vec_subtract(
-                type, place,
-                vec_select(earlier, ~vec_less(size, own, other), vec_less(size, other, own)));
+            below_first = vec_subtract(type, below_first, vec_less(size, other, first));
+            below_second = vec_subtract(type, below_second, vec_less(size, other, second));
         }
-        for (; i < count; i++)
-            place = vec_subtract(type, place,
-                                 vec_less(size, vec_load_splat(size, keys + i * size), own));
-        vec_store(ranks + first * size, place);
+        vec_store(ranks + at, below_first);
+        vec_store(ranks + at + VEC_BYTES, below_second);
     }
 }
 

@@ -5,8 +5,10 @@
  * which takes the even elements and then the odd ones, does so for 2^s columns. */
 #pragma once
 
+#include "core/util.h"
 #include "plugins/cpu/glue/kernels.h"
 #include "plugins/cpu/glue/kernels/vectors.h"
+#include "plugins/cpu/kernels.h"
 
 /* Within each 16 bytes. */
 ALWAYS_INLINE void zip(int size, vec *a, vec *b)
@@ -64,12 +66,20 @@ ALWAYS_INLINE void unshuffle_whole(int size, vec *v, int count, int columns)
 
 typedef void copy_fn(char *target, const char *source, int64_t size);
 
-/* Moves one item at a time. */
+/* Moves one item at a time, in the target's order unless the inner loop would be very short. */
 ALWAYS_INLINE void by_items(matrices m, int64_t size, copy_fn *copy)
 {
-    for (; m.count > 0; m.count--, m.target += m.target_next, m.source += m.source_next)
-        for (int64_t column = 0; column < m.columns; column++)
-            for (int64_t row = 0; row < m.rows; row++)
-                copy(m.target + column * m.target_step + row * size,
-                     m.source + row * m.source_step + column * size, size);
+    const loop rows = {m.rows, m.source_step, size}, columns = {m.columns, size, m.target_step},
+               stack = {m.count, m.source_next, m.target_next};
+    const bool by_rows = m.rows >= td_min(td_max(m.columns, m.count), 8);
+    const bool by_stack = !by_rows && m.count > m.columns;
+    const loop inner = by_rows ? rows : by_stack ? stack : columns;
+    const loop middle = by_rows ? columns : rows, outer = by_stack ? columns : stack;
+    for (int64_t i = 0; i < outer.count; i++)
+        for (int64_t j = 0; j < middle.count; j++) {
+            char *target = m.target + i * outer.target + j * middle.target;
+            const char *source = m.source + i * outer.source + j * middle.source;
+            _Pragma("GCC unroll 2") for (int64_t k = 0; k < inner.count; k++)
+                copy(target + k * inner.target, source + k * inner.source, size);
+        }
 }

@@ -110,28 +110,26 @@ ALWAYS_INLINE vec reciprocal(element type, vec v)
     return type == F32 ? (vec)(1 / (vec_f32)v) : (vec)(1 / (vec_f64)v);
 }
 
-ALWAYS_INLINE void divide_across(element type, line_set lines, char *target, const char *source,
-                                 const char *divisors)
+ALWAYS_INLINE void divide_across(element type, line_set lines, char *values, const char *divisors)
 {
     const ptrdiff_t pitch = lines.count * size_of(type), end = lines.length * pitch;
     for (ptrdiff_t first = 0; first < pitch; first += VEC_BYTES) {
         const vec factor = reciprocal(type, vec_load(divisors + first));
         for (ptrdiff_t at = first; at < end; at += pitch)
-            vec_store(target + at, vec_multiply(type, vec_load(source + at), factor));
+            vec_store(values + at, vec_multiply(type, vec_load(values + at), factor));
     }
 }
 
-ALWAYS_INLINE void divide_runs(element type, line_set lines, char *target, const char *source,
-                               const char *divisors)
+ALWAYS_INLINE void divide_runs(element type, line_set lines, char *values, const char *divisors)
 {
     const int size = size_of(type);
     const ptrdiff_t bytes = lines.length * size, last = bytes - VEC_BYTES;
-    for (int64_t line = 0; line < lines.count; line++, source += bytes, target += bytes) {
+    for (int64_t line = 0; line < lines.count; line++, values += bytes) {
         const vec factor = reciprocal(type, vec_load_splat(size, divisors + line * size));
-        const vec tail = vec_load(source + last);
+        const vec tail = vec_load(values + last);
         for (ptrdiff_t at = 0; at < last; at += VEC_BYTES)
-            vec_store(target + at, vec_multiply(type, vec_load(source + at), factor));
-        vec_store(target + last, vec_multiply(type, tail, factor));
+            vec_store(values + at, vec_multiply(type, vec_load(values + at), factor));
+        vec_store(values + last, vec_multiply(type, tail, factor));
     }
 }
 
@@ -148,11 +146,10 @@ void GLUE(exponentiate_lines)(const line_set *lines, void *target, const void *s
         IN_TYPE(exponentiate_runs, lines, target, source, peaks, totals);
 }
 
-void GLUE(divide_lines)(const line_set *lines, void *target, const void *source,
-                        const void *divisors)
+void GLUE(divide_lines)(const line_set *lines, void *values, const void *divisors)
 {
     if (lines->across)
-        IN_TYPE(divide_across, lines, target, source, divisors);
+        IN_TYPE(divide_across, lines, values, divisors);
     else
-        IN_TYPE(divide_runs, lines, target, source, divisors);
+        IN_TYPE(divide_runs, lines, values, divisors);
 }

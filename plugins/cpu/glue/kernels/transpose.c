@@ -6,21 +6,29 @@
 /* Pixels of up to this many channels have loops of their own, which stay in registers. */
 enum { MOST_CHANNELS = 4 };
 
-/* Blocks of a vector's worth of rows by 16 bytes of columns. Those at the edges overlap. */
-ALWAYS_INLINE void by_blocks(int size, matrices m)
+/* A block is a vector's worth of rows by 16 bytes of columns, or if `wide` the other way round.
+ * Those at the edges overlap. */
+ALWAYS_INLINE void by_blocks(int size, matrices m, bool wide)
 {
-    const int width = 16 / size, height = VEC_BYTES / size;
-    for (int64_t next_column = 0; next_column < m.columns; next_column += width) {
-        const int64_t column = td_min(next_column, m.columns - width);
-        for (int64_t next_row = 0; next_row < m.rows; next_row += height) {
-            const int64_t row = td_min(next_row, m.rows - height);
+    const int side = 16 / size, lanes = VEC_BYTES / size;
+    const int height = wide ? side : lanes, width = wide ? lanes : side;
+    for (int64_t next_row = 0; next_row < m.rows; next_row += height) {
+        const int64_t row = td_min(next_row, m.rows - height);
+        for (int64_t next_column = 0; next_column < m.columns; next_column += width) {
+            const int64_t column = td_min(next_column, m.columns - width);
             const char *source = m.source + row * m.source_step + column * size;
             char *target = m.target + column * m.target_step + row * size;
             vec v[16];
-            UNROLLED for (int i = 0; i < width; i++) v[i] =
-                vec_load_strided(source + i * m.source_step, width * m.source_step);
-            shuffle(size, v, width, width);
-            UNROLLED for (int i = 0; i < width; i++) vec_store(target + i * m.target_step, v[i]);
+            UNROLLED for (int i = 0; i < side; i++, source += m.source_step) v[i] =
+                wide ? vec_load(source) : vec_load_strided(source, side * m.source_step);
+            shuffle(size, v, side, side);
+            UNROLLED for (int i = 0; i < side; i++, target += m.target_step)
+            {
+                if (wide)
+                    vec_store_strided(target, side * m.target_step, v[i]);
+                else
+                    vec_store(target, v[i]);
+            }
         }
     }
 }
@@ -59,6 +67,7 @@ ALWAYS_INLINE void merge(int size, matrices m, int rows)
     }
 }
 
+/* Blocks take the pixels of 16 bytes and more that there are to split. */
 ALWAYS_INLINE void by_pixels(int size, matrices m, int channels)
 {
     if (m.rows == channels)
@@ -70,20 +79,22 @@ ALWAYS_INLINE void by_pixels(int size, matrices m, int channels)
 /* False if no vector loop suits the shape. */
 ALWAYS_INLINE bool by_elements(matrices m, int size)
 {
-    const int lanes = VEC_BYTES / size;
-    const bool blocks = m.rows >= lanes && m.columns >= 16 / size;
-    const bool splits = m.rows >= 2 * lanes && m.source_step == m.columns * size;
-    const bool merges = m.columns >= 2 * lanes && m.target_step == m.rows * size;
-    const int64_t channels = td_min(m.rows, m.columns);
-    if (!blocks &&
-        !(channels >= 2 && channels <= MOST_CHANNELS && (m.rows > m.columns ? splits : merges)))
+    const int64_t shorter = td_min(m.rows, m.columns), longer = td_max(m.rows, m.columns);
+    const bool tall = m.rows >= VEC_BYTES / size && m.columns >= 16 / size;
+    const bool wide = VEC_BYTES > 16 && m.columns >= VEC_BYTES / size && m.rows >= 16 / size;
+    const bool pixels = shorter >= 2 && shorter <= MOST_CHANNELS &&
+                        longer >= 2 * VEC_BYTES / size &&
+                        (m.rows > m.columns ? m.source_step : m.target_step) == shorter * size;
+    if (!tall && !wide && !pixels)
         return false;
     for (; m.count > 0; m.count--, m.target += m.target_next, m.source += m.source_next)
-        if (blocks)
-            by_blocks(size, m);
-        else if (channels == 2)
+        if (tall)
+            by_blocks(size, m, false);
+        else if (!pixels)
+            by_blocks(size, m, true);
+        else if (shorter == 2)
             by_pixels(size, m, 2);
-        else if (channels == 3)
+        else if (shorter == 3)
             by_pixels(size, m, 3);
         else
             by_pixels(size, m, 4);
@@ -115,5 +126,5 @@ static bool by_vectors(const matrices *job)
 void GLUE(transpose)(const matrices *job)
 {
     if (!by_vectors(job))
-        transpose_small(job);
+        (VEC_BYTES > 16 ? glue_kernels_portable.transpose : transpose_small)(job);
 }

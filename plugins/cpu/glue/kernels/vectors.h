@@ -13,14 +13,6 @@ ALWAYS_INLINE vec vec_load_splat(int size, const void *source)
     return vec_splat(size, bits);
 }
 
-/* 0, 1, 2 and so on. */
-ALWAYS_INLINE vec vec_lane_numbers(int size)
-{
-    static const int32_t narrow[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    static const int64_t wide[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    return size == 4 ? vec_load(narrow) : vec_load(wide);
-}
-
 /* All 1s where a < b, as signed integers. */
 ALWAYS_INLINE vec vec_less(int size, vec a, vec b)
 {
@@ -71,5 +63,23 @@ ALWAYS_INLINE vec vec_load_strided(const char *source, ptrdiff_t step)
 #else
     (void)step;
     return vec_load(source);
+#endif
+}
+
+/* The reverse. */
+ALWAYS_INLINE void vec_store_strided(char *target, ptrdiff_t step, vec v)
+{
+#if defined(ISA_avx512)
+#define PIECE(i) _mm_storeu_si128((void *)(target + (i)*step), _mm512_extracti32x4_epi32(v, i))
+    PIECE(0);
+    PIECE(1);
+    PIECE(2);
+    PIECE(3);
+#undef PIECE
+#elif defined(ISA_avx2)
+    _mm256_storeu2_m128i((void *)(target + step), (void *)target, v);
+#else
+    (void)step;
+    vec_store(target, v);
 #endif
 }
