@@ -5,3 +5,10 @@ shared_module('bench-kernels', 'kernels/native.c',
   dependencies: host,
   build_by_default: false,
 )
+
+if get_option('service').allowed()
+  executable('bench-load', 'serving/load/library.c', 'serving/load/main.c', 'serving/load/raw.c',
+    dependencies: [client, jansson, threads],
+    build_by_default: false,
+  )
+endif

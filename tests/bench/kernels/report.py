@@ -1,25 +1,15 @@
 """Results as Markdown and as a chart."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+from tables import number, table
 
 from .results import LOSS, Results, Rival, losses, means, scores, thread_label
 
 COLOURS = ("#0b6fb8", "#e07b00")
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
-    rule = ["---"] * text_columns + ["--:"] * (len(header) - text_columns)
-    for row in (header, rule, *rows):
-        yield f"| {' | '.join(row)} |"
-    yield ""
-
-
-def micros(us: float) -> str:
-    return f"{us:,.0f}" if us >= 100 else f"{us:.1f}"
 
 
 def ratio(rival: Rival | None) -> str:
@@ -50,9 +40,9 @@ def markdown(runs: list[Results]) -> Iterator[str]:
     rows = []
     for across in zip(*first.values(), strict=True):
         s = across[0]
-        rival = [s.main.name, micros(s.main.us)] if s.main else ["none", ""]
+        rival = [s.main.name, number(s.main.us)] if s.main else ["none", ""]
         ratios = [ratio(rival) for score in across for rival in (score.main, score.overall)]
-        rows.append([s.case.name, *rival, micros(s.us), micros(s.floor_us), *ratios])
+        rows.append([s.case.name, *rival, number(s.us), number(s.floor_us), *ratios])
     yield from table(header, rows, text_columns=2)
 
     lost = [

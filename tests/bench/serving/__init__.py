@@ -1,0 +1,1 @@
+"""Times tensord beside plain gRPC servers in C++ and Python."""
