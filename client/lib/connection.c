@@ -93,6 +93,8 @@ td_code td_client_open(const td_client_options *options, td_client **opened, td_
         TD_NO_COMPRESSION,
         td_integer_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, -1),
         td_integer_arg(GRPC_ARG_ENABLE_HTTP_PROXY, 0), /* $http_proxy is not meant for tensors */
+        /* With retries, gRPC 1.51 never ends a cancelled stream that began with large messages. */
+        td_integer_arg(GRPC_ARG_ENABLE_RETRIES, 0),
         td_integer_arg(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
         td_integer_arg(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100),
         td_integer_arg(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000),

@@ -25,7 +25,6 @@ static void open_call(td_duplex *duplex)
         duplex->client->channel, NULL, GRPC_PROPAGATE_DEFAULTS, duplex->queue,
         grpc_slice_from_static_string(TD_METHOD("Stream")), NULL, td_grpc_time(INT64_MAX), NULL);
     const grpc_op ops[] = {
-        {GRPC_OP_SEND_INITIAL_METADATA},
         {GRPC_OP_RECV_INITIAL_METADATA, .data.recv_initial_metadata = {&duplex->headers}},
         {GRPC_OP_RECV_STATUS_ON_CLIENT,
          .data.recv_status_on_client = {&duplex->trailers, &duplex->status, &duplex->details}},
@@ -36,11 +35,13 @@ static void open_call(td_duplex *duplex)
 
 void td_duplex_send(td_duplex *duplex, grpc_byte_buffer *message)
 {
-    if (!duplex->call)
+    const bool is_first = !duplex->call;
+    if (is_first)
         open_call(duplex);
     duplex->outgoing = message;
-    const grpc_op op = {GRPC_OP_SEND_MESSAGE, .data.send_message = {message}};
-    start(duplex, &op, 1, &duplex->is_sending);
+    const grpc_op ops[] = {{GRPC_OP_SEND_MESSAGE, .data.send_message = {message}},
+                           {GRPC_OP_SEND_INITIAL_METADATA}};
+    start(duplex, ops, 1 + is_first, &duplex->is_sending);
 }
 
 static void close_call(td_duplex *duplex, td_error *ending)
