@@ -193,5 +193,6 @@ td_code td_daemon_run(const td_settings *settings, td_error *error)
     uv_walk(&d.loop, close_handle, NULL);
     uv_run(&d.loop, UV_RUN_DEFAULT);
     free(d.listeners);
-    return code != TD_OK ? code : check_uv(uv_loop_close(&d.loop), "uv_loop_close", error);
+    const int closed = uv_loop_close(&d.loop);
+    return code != TD_OK ? code : check_uv(closed, "uv_loop_close", error);
 }
