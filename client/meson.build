@@ -21,8 +21,8 @@ cli_dependencies = [client, graphfile, threads]
 cli = declare_dependency(
   link_with: static_library('tdcli',
     'cli/bench.c', 'cli/commands.c', 'cli/file.c', 'cli/npy.c', 'cli/option_table.c',
-    'cli/options.c', 'cli/report.c', 'cli/request.c', 'cli/resident.c', 'cli/staging.c',
-    'cli/standalone.c', 'cli/tensor_file.c', 'cli/usage.c',
+    'cli/options.c', 'cli/reorder.c', 'cli/report.c', 'cli/request.c', 'cli/resident.c',
+    'cli/staging.c', 'cli/standalone.c', 'cli/tensor_file.c', 'cli/usage.c',
     dependencies: cli_dependencies,
   ),
   dependencies: cli_dependencies,

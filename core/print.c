@@ -21,20 +21,30 @@ static double rounded_to(td_dtype dtype, double value)
     }
 }
 
+static td_element_string with_digits(double value, int digits)
+{
+    td_element_string string;
+    snprintf(string.text, sizeof string.text, "%.*g", (int)td_clamp(digits, 1, DBL_DECIMAL_DIG),
+             value);
+    return string;
+}
+
 static td_element_string float_text(td_dtype dtype, double value)
 {
-    td_element_string string = {"nan"};
     if (isnan(value))
-        return string;
-    /* Starting with every digit before the point keeps 1000 from becoming 1e+03. */
+        return (td_element_string){"nan"};
+    /* Keeping every digit before the point keeps 1000 from becoming 1e+03. */
     const double magnitude = fabs(value);
-    const int whole_digits = magnitude >= 1 && magnitude < 1e9 ? (int)log10(magnitude) + 1 : 1;
-    for (int digits = whole_digits; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(string.text, sizeof string.text, "%.*g", digits, value);
-        if (rounded_to(dtype, strtod(string.text, NULL)) == value)
-            break;
+    int too_few = magnitude >= 1 && magnitude < 1e9 ? (int)log10(magnitude) : 0;
+    int enough = dtype == TD_FLOAT64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
+    while (enough - too_few > 1) {
+        const int digits = (too_few + enough + 1) / 2;
+        if (rounded_to(dtype, strtod(with_digits(value, digits).text, NULL)) == value)
+            enough = digits;
+        else
+            too_few = digits;
     }
-    return string;
+    return with_digits(value, enough);
 }
 
 td_element_string td_tensor_element_text(const td_tensor *tensor, int64_t index)

@@ -11,7 +11,7 @@ static td_code load_json(td_graph_file *file, const char *text, size_t size, td_
     if (size == 0)
         return td_invalid(error, "the file is empty");
     if (size > TD_MAX_GRAPH_FILE)
-        return td_invalid(error, "it has %zu bytes; a graph file can have at most %d", size,
+        return td_invalid(error, "it is too large; a graph file can have at most %d bytes",
                           TD_MAX_GRAPH_FILE);
     const size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
     json_error_t problem;

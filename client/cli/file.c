@@ -21,64 +21,87 @@ bool is_stream(const char *path)
     return path && strcmp(path, "-") == 0;
 }
 
-static bool read_to_end(input_file *file, int fd)
+td_code mapping_allocate(mapping *memory, size_t capacity, td_client *client, td_error *error)
 {
-    unsigned char *bytes = NULL;
-    for (size_t capacity = 0;;) {
-        if (file->size == capacity) {
-            capacity = 2 * capacity + (1 << 16);
-            bytes = realloc(bytes, capacity);
-            if (!bytes)
-                return false;
-            file->bytes = bytes;
-        }
-        const ssize_t count = read(fd, bytes + file->size, capacity - file->size);
-        if (count <= 0)
-            return count == 0;
-        file->size += (size_t)count;
-    }
+    void *bytes;
+    if (client)
+        TD_TRY(td_client_allocate(client, capacity, &bytes, error));
+    else
+        bytes = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (bytes == MAP_FAILED)
+        return td_out_of_memory(error);
+    *memory = (mapping){bytes, 0, capacity, client};
+    return TD_OK;
 }
 
-static td_code load(input_file *file, int fd, const char *path, td_client *client, td_error *error)
+void mapping_close(mapping *file)
+{
+    if (file->client)
+        td_client_free(file->client, file->bytes);
+    else if (file->bytes)
+        munmap(file->bytes, file->capacity);
+    *file = (mapping){0};
+}
+
+static td_code fill(mapping *file, int fd, const char *path, td_error *error)
+{
+    ssize_t count = 1;
+    while (count > 0 && file->size < file->capacity) {
+        count = read(fd, file->bytes + file->size, file->capacity - file->size);
+        file->size += (size_t)td_max(count, 0);
+    }
+    return count < 0 ? failure(error, "read", path) : TD_OK;
+}
+
+static td_code read_stream(mapping *file, int fd, const char *path, size_limit_fn *limit,
+                           td_client *client, td_error *error)
+{
+    enum { START_BYTES = 128 << 10, PIPE_BYTES = 1 << 20 };
+    TD_TRY(mapping_allocate(file, START_BYTES, NULL, error));
+    TD_TRY(fill(file, fd, path, error));
+    const size_t most = file->size < START_BYTES ? 0 : limit(file->bytes, file->size);
+    if (most < START_BYTES)
+        return TD_OK;
+
+    fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* a hint, for fewer turns between writer and reader */
+    TD_CLEANUP(mapping_close) mapping start = *file;
+    *file = (mapping){0};
+    TD_TRY(mapping_allocate(file, most + 1, client, error));
+    memcpy(file->bytes, start.bytes, file->size = start.size);
+    return fill(file, fd, path, error);
+}
+
+static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limit,
+                    td_client *client, td_error *error)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return failure(error, "read", path);
     if (!S_ISREG(status.st_mode) || status.st_size == 0)
-        return read_to_end(file, fd) ? TD_OK : failure(error, "read", path);
+        return read_stream(file, fd, path, limit, client, error);
 
     void *bytes;
     size_t size = (size_t)status.st_size;
     if (client)
         TD_TRY(td_client_map_file(client, fd, &bytes, &size, error));
-    else if ((bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0)) == MAP_FAILED)
+    else
+        bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED)
         return failure(error, "read", path);
-    *file = (input_file){bytes, size, true, client};
+    *file = (mapping){bytes, size, size, client};
     return TD_OK;
 }
 
-td_code input_file_open(input_file *file, const char *path, td_client *client, td_error *error)
+td_code mapping_open(mapping *file, const char *path, size_limit_fn *limit, td_client *client,
+                     td_error *error)
 {
-    *file = (input_file){0};
+    *file = (mapping){0};
     const int fd = is_stream(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return failure(error, "read", path);
-    const td_code code = load(file, fd, path, client, error);
+    const td_code code = load(file, fd, path, limit, client, error);
     close(fd);
-    if (code != TD_OK)
-        input_file_close(file);
     return code;
-}
-
-void input_file_close(input_file *file)
-{
-    if (file->mapper)
-        td_client_free(file->mapper, (void *)file->bytes);
-    else if (file->mapped)
-        munmap((void *)file->bytes, file->size);
-    else
-        free((void *)file->bytes);
-    *file = (input_file){0};
 }
 
 td_code make_folder(const char *path, td_error *error)

@@ -8,17 +8,27 @@
 
 bool is_stream(const char *path); /* takes NULL too */
 
-/* Mapped where the file allows it, so that bytes which nobody reads cost nothing. */
-typedef struct input_file {
-    const unsigned char *bytes;
-    size_t size;
-    bool mapped;
-    td_client *mapper;
-} input_file;
+/* A file's bytes, or memory for a copy. With a client, a local daemon reads them in place, and the
+ * client must outlive them. */
+typedef struct mapping {
+    unsigned char *bytes;
+    size_t size, capacity;
+    td_client *client;
+} mapping;
 
-/* With a client, a local daemon reads the file in place, and the client must outlive it. */
-td_code input_file_open(input_file *file, const char *path, td_client *client, td_error *error);
-void input_file_close(input_file *file);
+/* The most bytes that a valid file can have, given its first 128 KiB. */
+typedef size_t size_limit_fn(const unsigned char *bytes, size_t size);
+
+/* A regular file is mapped, so bytes that nobody reads cost nothing. Anything else is read to its
+ * end, or until it is past the limit. Close the mapping even if this fails. */
+td_code mapping_open(mapping *file, const char *path, size_limit_fn *limit, td_client *client,
+                     td_error *error);
+
+/* Writable, with a size of 0. */
+td_code mapping_allocate(mapping *memory, size_t capacity, td_client *client, td_error *error);
+
+/* Takes a zeroed one too. */
+void mapping_close(mapping *file);
 
 /* Succeeds if the folder is already there. */
 td_code make_folder(const char *path, td_error *error);

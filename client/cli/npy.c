@@ -14,11 +14,6 @@ static const char kind_letters[] = {[TD_CLASS_FLOAT] = 'f',
                                     [TD_CLASS_UNSIGNED] = 'u',
                                     [TD_CLASS_BOOL] = 'b'};
 
-typedef struct header {
-    td_spec spec;
-    bool big_endian, fortran_order;
-} header;
-
 /* The header is a Python dictionary. Returns where a key's value starts, or "" if it has none. */
 static const char *value_of(const char *text, const char *key)
 {
@@ -26,7 +21,7 @@ static const char *value_of(const char *text, const char *key)
     return found ? found + strlen(key) + strspn(found + strlen(key), "'\": ") : "";
 }
 
-static td_code read_dtype(const char *value, header *h, td_error *error)
+static td_code read_dtype(const char *value, npy_header *h, td_error *error)
 {
     if (*value == '[')
         return td_invalid(error, "descr is a record type; save each field as an array of its own");
@@ -71,9 +66,9 @@ static td_code read_shape(const char *value, td_shape *shape, td_error *error)
                : td_invalid(error, "shape must be a tuple of whole numbers, none negative");
 }
 
-static td_code read_header(const unsigned char *bytes, size_t size, header *h, size_t *end,
-                           td_error *error)
+static td_code read_header(const unsigned char *bytes, size_t size, npy_header *h, td_error *error)
 {
+    *h = (npy_header){0};
     if (size == 0)
         return td_invalid(error, "the file is empty");
     if (memcmp(bytes, magic, (size_t)td_min((int64_t)size, sizeof magic)) != 0)
@@ -86,11 +81,11 @@ static td_code read_header(const unsigned char *bytes, size_t size, header *h, s
     uint32_t length = 0;
     if (size >= start)
         memcpy(&length, bytes + VERSION_END, start - VERSION_END);
-    *end = start + length;
+    h->data_offset = start + length;
     if (length > LONGEST_HEADER)
         return td_invalid(error, "the header has %u bytes; it must have at most %d", length,
                           LONGEST_HEADER);
-    if (size < *end)
+    if (size < h->data_offset)
         return td_invalid(error, "the file is truncated: it ends within its header");
 
     TD_AUTO_FREE char *text = strndup((const char *)bytes + start, length);
@@ -105,55 +100,29 @@ static td_code read_header(const unsigned char *bytes, size_t size, header *h, s
     return td_spec_check(&h->spec, "array", error);
 }
 
-/* Copies into row-major order from column-major, where the first axis is `step` bytes apart. */
-static unsigned char *transpose(unsigned char *to, const unsigned char *from, const int64_t *dims,
-                                int64_t rank, size_t step, size_t size)
+td_code npy_read_header(const unsigned char *bytes, size_t size, npy_header *header,
+                        td_error *error)
 {
-    for (int64_t i = 0; i < dims[0]; i++, from += step)
-        to = rank == 1 ? mempcpy(to, from, size)
-                       : transpose(to, from, dims + 1, rank - 1, step * (size_t)dims[0], size);
-    return to;
-}
-
-static void swap_bytes(unsigned char *bytes, size_t count, size_t size)
-{
-    for (unsigned char *element = bytes; element < bytes + count; element += size)
-        for (size_t low = 0, high = size - 1; low < high; low++, high--) {
-            const unsigned char byte = element[low];
-            element[low] = element[high];
-            element[high] = byte;
-        }
-}
-
-td_code npy_read(const unsigned char *bytes, size_t size, td_tensor *tensor, void **copy,
-                 td_error *error)
-{
-    header h = {0};
-    size_t offset;
-    TD_TRY(read_header(bytes, size, &h, &offset, error));
-    const td_shape *shape = &h.spec.shape;
-    const size_t needed = td_spec_bytes(&h.spec), element = td_dtype_size(h.spec.dtype);
-    if (size - offset != needed)
+    TD_TRY(read_header(bytes, size, header, error));
+    const td_spec *spec = &header->spec;
+    const size_t found = size - header->data_offset, needed = td_spec_bytes(spec);
+    if (found < needed)
         return td_invalid(
-            error, "%s: it has %zu bytes of data, and %s of shape %s must have %zu",
-            size - offset < needed ? "the file is truncated" : "the data does not match its shape",
-            size - offset, td_dtype_name(h.spec.dtype), td_shape_text(shape).text, needed);
-
-    const unsigned char *data = bytes + offset;
-    const bool reordered = h.fortran_order && shape->rank > 1;
-    *tensor = (td_tensor){h.spec, (void *)data};
-    if (needed == 0 || (!reordered && !h.big_endian && (uintptr_t)data % element == 0))
-        return TD_OK;
-    tensor->data = *copy = malloc(needed);
-    if (!*copy)
-        return td_out_of_memory(error);
-    if (reordered)
-        transpose(*copy, data, shape->dims, shape->rank, element, element);
-    else
-        memcpy(*copy, data, needed);
-    if (h.big_endian)
-        swap_bytes(*copy, needed, element);
+            error,
+            "the file is truncated: it has %zu bytes of data, and %s of shape %s must have %zu",
+            found, td_dtype_name(spec->dtype), td_shape_text(&spec->shape).text, needed);
+    if (found > needed)
+        return td_invalid(
+            error,
+            "the data does not match its shape: it has more than the %zu bytes of %s of shape %s",
+            needed, td_dtype_name(spec->dtype), td_shape_text(&spec->shape).text);
     return TD_OK;
+}
+
+size_t npy_file_size(const unsigned char *bytes, size_t size)
+{
+    npy_header h;
+    return read_header(bytes, size, &h, NULL) == TD_OK ? h.data_offset + td_spec_bytes(&h.spec) : 0;
 }
 
 void npy_write(const td_tensor *tensor, FILE *stream)

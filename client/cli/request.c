@@ -151,10 +151,17 @@ static td_code find_binding(const options *o, const char *name, const char **wor
     return *word ? TD_OK : td_invalid(error, "the graph needs the input %s; add %s=IN", name, name);
 }
 
+static size_t graph_size_limit(const unsigned char *bytes, size_t size)
+{
+    (void)bytes;
+    (void)size;
+    return TD_MAX_GRAPH_FILE;
+}
+
 static td_code read_graph_file(td_graph_file *file, const char *path, td_error *error)
 {
-    TD_CLEANUP(input_file_close) input_file text = {0};
-    TD_TRY(input_file_open(&text, path, NULL, error));
+    TD_CLEANUP(mapping_close) mapping text = {0};
+    TD_TRY(mapping_open(&text, path, graph_size_limit, NULL, error));
     const td_code code = td_graph_file_parse(file, text.bytes, text.size, error);
     if (code != TD_OK)
         td_error_prefix(error, "%s", path);

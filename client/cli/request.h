@@ -18,7 +18,7 @@ typedef struct request {
 } request;
 
 /* For an op or run. For put, get and show, the graph has no steps and gives its one input.
- * `client` is as for input_file_open. Close the request even if this fails. */
+ * `client` is as for mapping_open. Close the request even if this fails. */
 td_code request_open(request *r, const options *o, td_client *client, td_error *error);
 
 /* Takes a zeroed one too. */

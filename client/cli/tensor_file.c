@@ -1,15 +1,39 @@
 #include "client/cli/tensor_file.h"
 
+#include <sys/mman.h>
+
 #include "client/cli/npy.h"
+#include "client/cli/reorder.h"
 #include "client/cli/resident.h"
 #include "core/error.h"
+
+static td_code read_npy(tensor_file *loaded, td_client *client, td_error *error)
+{
+    npy_header h;
+    TD_TRY(npy_read_header(loaded->memory.bytes, loaded->memory.size, &h, error));
+    unsigned char *data = loaded->memory.bytes + h.data_offset;
+    const size_t bytes = td_spec_bytes(&h.spec);
+    const bool column_major = h.fortran_order && h.spec.shape.rank > 1;
+    loaded->tensor = (td_tensor){h.spec, data};
+    if (bytes == 0 ||
+        (!column_major && !h.big_endian && h.data_offset % td_dtype_size(h.spec.dtype) == 0))
+        return TD_OK;
+
+    TD_CLEANUP(mapping_close) mapping file = loaded->memory;
+    loaded->memory = (mapping){0};
+    TD_TRY(mapping_allocate(&loaded->memory, bytes, client, error));
+    loaded->tensor.data = loaded->memory.bytes;
+    madvise(loaded->tensor.data, bytes,
+            MADV_POPULATE_WRITE); /* a hint: one call, not many faults */
+    reorder(&loaded->tensor, data, column_major, h.big_endian);
+    return TD_OK;
+}
 
 td_code tensor_file_open(tensor_file *loaded, const char *path, td_client *client, td_error *error)
 {
     *loaded = (tensor_file){0};
-    TD_TRY(input_file_open(&loaded->file, path, client, error));
-    const td_code code =
-        npy_read(loaded->file.bytes, loaded->file.size, &loaded->tensor, &loaded->copy, error);
+    TD_TRY(mapping_open(&loaded->memory, path, npy_file_size, client, error));
+    const td_code code = read_npy(loaded, client, error);
     if (code != TD_OK)
         td_error_prefix(error, "%s", path);
     return code;
@@ -17,8 +41,7 @@ td_code tensor_file_open(tensor_file *loaded, const char *path, td_client *clien
 
 void tensor_file_close(tensor_file *loaded)
 {
-    input_file_close(&loaded->file);
-    free(loaded->copy);
+    mapping_close(&loaded->memory);
     *loaded = (tensor_file){0};
 }
 

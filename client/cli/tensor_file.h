@@ -5,11 +5,10 @@
 
 typedef struct tensor_file {
     td_tensor tensor;
-    input_file file;
-    void *copy;
+    mapping memory; /* the file, or a copy if its data cannot be used as it lies */
 } tensor_file;
 
-/* `client` is as for input_file_open. Close it even if this fails. */
+/* `client` is as for mapping_open. Close it even if this fails. */
 td_code tensor_file_open(tensor_file *loaded, const char *path, td_client *client, td_error *error);
 void tensor_file_close(tensor_file *loaded);
 

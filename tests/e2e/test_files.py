@@ -44,6 +44,15 @@ def test_every_type_in_either_byte_order_and_axis_order(daemon, rng, code):
         assert_copies(daemon, npy_bytes(array), array)
 
 
+def test_fortran_order_in_any_shape(daemon, rng):
+    for _ in range(20):
+        shape = rng.integers(1, 5, rng.integers(2, 6))
+        shape[[0, -1]] = rng.choice([2, 63, 64, 65, 130], 2)
+        dtype = rng.choice(["u1", ">i2", "<i4", ">i4", ">f8"])
+        array = rng.integers(0, 1 << 15, shape).astype(dtype, order="F")
+        assert_copies(daemon, npy_bytes(array), array)
+
+
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_every_version(daemon, version):
     array = np.float32([[1, 2], [3, 4]])
@@ -68,10 +77,19 @@ def test_extreme_shapes(daemon, shape):
     assert_copies(daemon, npy_bytes(array), array)
 
 
-def test_pipes(daemon, rng):
-    array = rng.random(100_000)
-    done = daemon.ctl(*COPY, "-", "-o", "-", input=npy_bytes(array), text=False)
+@pytest.mark.parametrize("file_size", [200, (128 << 10) - 1, 128 << 10, (128 << 10) + 1, 800_000])
+def test_pipes(daemon, rng, file_size):
+    array = rng.integers(0, 256, file_size - 128, np.uint8)
+    content = npy_bytes(array)
+    done = daemon.ctl(*COPY, "-", "-o", "-", input=content, text=False)
     np.testing.assert_array_equal(np.load(io.BytesIO(done.stdout)), array)
+    for wrong, phrase in (content[:-1], b"truncated"), (content + b"\0", b"does not match"):
+        assert phrase in daemon.ctl(*COPY, "-", input=wrong, text=False, status=1).stderr
+
+
+def test_an_endless_input_is_refused():
+    assert "not a .npy file" in tensorctl("show", "/dev/zero", status=1).stderr
+    assert "too large" in tensorctl("run", "/dev/zero", "x=y", status=1).stderr
 
 
 GOOD = npy_bytes(np.float32([1, 2, 3]))

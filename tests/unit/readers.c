@@ -1,6 +1,7 @@
 /* The readers of users' files and words, on damaged input. Sanitizers see what an assertion cannot,
  * since each reader gets an allocation of exactly the input's size. */
 #include "client/cli/npy.h"
+#include "client/cli/reorder.h"
 #include "client/cli/resident.h"
 #include "graphfile/graph_file.h"
 #include "tests/unit/unit.h"
@@ -34,13 +35,15 @@ static void assert_survives_damage(reader_fn *read, const char *sample, size_t s
 
 static td_code read_npy(const char *bytes, size_t size)
 {
-    td_tensor tensor;
-    TD_AUTO_FREE void *copy = NULL;
-    double max;
-    const td_code code = npy_read((const unsigned char *)bytes, size, &tensor, &copy, &error);
-    if (code == TD_OK)
-        assert_ok(td_tensor_max(&tensor, &max, &error));
-    return code;
+    npy_header h;
+    const td_code code = npy_read_header((const unsigned char *)bytes, size, &h, &error);
+    if (code != TD_OK)
+        return code;
+    TD_CLEANUP(td_tensor_destroy) td_tensor tensor = {0};
+    assert_int_equal(npy_file_size((const unsigned char *)bytes, size), size);
+    assert_ok(td_tensor_create(&h.spec, &tensor, &error));
+    reorder(&tensor, bytes + h.data_offset, h.fortran_order, h.big_endian);
+    return TD_OK;
 }
 
 TEST(npy_files)
