@@ -146,7 +146,7 @@ def test_a_file_is_read_in_place(start_daemon):
     assert daemon.ctl_json("reduce", "argmax", "x.npy")["outputs"][0]["data"] == (64 << 20) - 1
 
 
-@pytest.mark.parametrize("transport", ["unix"])
+@pytest.mark.parametrize("transport", ["unix", "tcp"])
 def test_tensors_larger_than_a_message(start_daemon, rng, transport):
     daemon = start_daemon("--max-message", "2M", "--listen", "127.0.0.1:0")
     server = ["--server", daemon.tcp_address if transport == "tcp" else daemon.address]
