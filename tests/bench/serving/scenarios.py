@@ -65,15 +65,10 @@ class Bench(contextlib.ExitStack):
         return [self.enter_context(servers.running(v, self.tcp)) for v in self.variants]
 
     def contest(
-        self,
-        trial: Trial,
-        cost: Cost,
-        clients: tuple[str, ...],
-        stream: bool = False,
-        rank: int = 0,
+        self, trial: Trial, cost: Cost, clients: tuple[str, ...] = (), stream: bool = False
     ) -> Row:
-        """Tries every variant once, and then each contender's best take turns. Since a neighbour
-        only adds time, a variant is judged by its best round, or by the one at `rank`."""
+        """Tries every variant once, and then each contender's best take turns. A variant is judged
+        by its middle round, since where the kernel puts its threads can help as well as hurt."""
         entrants: dict[str, list[Entrant]] = {}
         for server in self.servers:
             if server.variant.streams or not stream:
@@ -95,7 +90,7 @@ class Bench(contextlib.ExitStack):
         row: Row = {}
         for (server, client), results in rounds.items():
             results.sort(key=cost)
-            chosen = results[rank] | {
+            chosen = results[len(results) // 2] | {
                 "variant": str(server.variant),
                 "spread": cost(results[-1]) / cost(results[0]),
             }
@@ -137,7 +132,7 @@ class Bench(contextlib.ExitStack):
                 figures = measure(server, TINY, tiny)
             return figures | {"slow_us": slow["p50_us"]}
 
-        return self.contest(trial, lambda figures: figures["p99_us"], (), rank=self.rounds // 2)
+        return self.contest(trial, lambda figures: figures["p99_us"])
 
     def memory(self) -> Row:
         """The baselines have no budget to set."""
