@@ -2,30 +2,23 @@
  * sigmoid and softmax. */
 #include <inttypes.h>
 #include <math.h>
-#include <strings.h>
 
 #include "core/axes.h"
 #include "core/error.h"
 #include "core/half.h"
+#include "core/names.h"
 #include "core/resolve.h"
+
+static const char *const mode_names[TD_BINARY_END] = {"unknown", TD_BINARY_MODES(TD_NAME_ENTRY)};
 
 const char *td_binary_mode_name(td_binary_mode mode)
 {
-    switch (mode) {
-#define MODE_CASE(id, name) \
-    case TD_BINARY_##id: return name;
-        TD_BINARY_MODES(MODE_CASE)
-#undef MODE_CASE
-    default: return "unknown";
-    }
+    return td_name_of(mode_names, TD_BINARY_END, mode);
 }
 
 td_binary_mode td_binary_mode_from_name(const char *name)
 {
-    td_binary_mode mode = TD_BINARY_END - 1;
-    while (mode > TD_BINARY_NONE && strcasecmp(name, td_binary_mode_name(mode)) != 0)
-        mode--;
-    return mode;
+    return (td_binary_mode)td_value_named(mode_names, TD_BINARY_END, name);
 }
 
 /* Adds an output of the first input's shape. */

@@ -1,26 +1,24 @@
 /* Validation and shape inference of pooling. */
 #include <inttypes.h>
-#include <strings.h>
 
 #include "core/error.h"
+#include "core/names.h"
 #include "core/resolve.h"
 #include "core/spec.h"
 
 /* Bounds every kernel, stride, dilation, pad and span, so that their sums cannot overflow. */
 #define MAX_EXTENT TD_MAX_BYTES
 
+static const char *const mode_names[TD_POOL_END] = {"unknown", "max", "avg", "l2", "lp"};
+
 const char *td_pool_mode_name(td_pool_mode mode)
 {
-    static const char *const names[TD_POOL_END] = {"unknown", "max", "avg", "l2", "lp"};
-    return names[(unsigned)mode < TD_POOL_END ? mode : TD_POOL_NONE];
+    return td_name_of(mode_names, TD_POOL_END, mode);
 }
 
 td_pool_mode td_pool_mode_from_name(const char *name)
 {
-    td_pool_mode mode = TD_POOL_END - 1;
-    while (mode > TD_POOL_NONE && strcasecmp(name, td_pool_mode_name(mode)) != 0)
-        mode--;
-    return mode;
+    return (td_pool_mode)td_value_named(mode_names, TD_POOL_END, name);
 }
 
 static td_code check_enumerations(const td_pool *pool, td_error *error)

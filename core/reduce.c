@@ -1,31 +1,24 @@
 /* Validation and shape inference of reduce, and of contract, which becomes a reduce. */
 #include <inttypes.h>
-#include <strings.h>
 
 #include "core/axes.h"
 #include "core/error.h"
+#include "core/names.h"
 #include "core/resolve.h"
 #include "core/spec.h"
 
 enum { CONTRACT_RANK = 4 };
 
+static const char *const mode_names[TD_REDUCE_END] = {"unknown", TD_REDUCE_MODES(TD_NAME_ENTRY)};
+
 const char *td_reduce_mode_name(td_reduce_mode mode)
 {
-    switch (mode) {
-#define MODE_CASE(id, name) \
-    case TD_REDUCE_##id: return name;
-        TD_REDUCE_MODES(MODE_CASE)
-#undef MODE_CASE
-    default: return "unknown";
-    }
+    return td_name_of(mode_names, TD_REDUCE_END, mode);
 }
 
 td_reduce_mode td_reduce_mode_from_name(const char *name)
 {
-    td_reduce_mode mode = TD_REDUCE_END - 1;
-    while (mode > TD_REDUCE_NONE && strcasecmp(name, td_reduce_mode_name(mode)) != 0)
-        mode--;
-    return mode;
+    return (td_reduce_mode)td_value_named(mode_names, TD_REDUCE_END, name);
 }
 
 static bool is_arg_mode(td_reduce_mode mode)
