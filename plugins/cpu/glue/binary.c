@@ -121,7 +121,7 @@ double plan_binary(glue_plan *plan, const td_job *job)
 
     const int64_t count = td_shape_elements(&job->outputs[0].shape);
     if (mode == TD_BINARY_DIV && !is_float(type))
-        return seconds + (double)count * (size_of(type) == 8 ? 3e-9 : 0.3e-9);
+        return seconds + (double)count * (size_of(type) == 8 ? 1.5e-9 : 0.2e-9);
     return seconds + pass_seconds(plan->tools,
                                   is_half(type) + p->operands[0].spreads + p->operands[1].spreads,
                                   count, p->lane);

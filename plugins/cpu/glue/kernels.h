@@ -92,9 +92,9 @@ typedef struct glue_kernels {
     void (*make_keys)(element type, bool smallest, void *keys, const void *values, int64_t count);
     int64_t (*count_at_most)(int size, const void *keys, int64_t count, int64_t limit);
 
-    /* Copies the keys that are at most `limit`, with first + i for each, and returns how many. */
+    /* Copies the keys that are at most `limit`, lists their positions, and returns how many. */
     int64_t (*keep_at_most)(int size, void *kept, int64_t *positions, const void *keys,
-                            int64_t first, int64_t count, int64_t limit);
+                            int64_t count, int64_t limit);
 
     /* Lists first + i for each flag that is 0, and returns how many. A BLOCK of 1s follows them. */
     int64_t (*find_zeros)(int64_t *positions, const uint8_t *flags, int64_t first, int64_t count);

@@ -3,6 +3,6 @@ glue_sources = files(
   'transpose_small.c', 'unary.c',
 )
 glue_kernel_sources = files(
-  'kernels/binary.c', 'kernels/cast.c', 'kernels/keys.c', 'kernels/sigmoid.c', 'kernels/softmax.c',
-  'kernels/table.c', 'kernels/transpose.c',
+  'kernels/binary.c', 'kernels/cast.c', 'kernels/keys.c', 'kernels/repeat.c', 'kernels/sigmoid.c',
+  'kernels/softmax.c', 'kernels/table.c', 'kernels/transpose.c',
 )

@@ -121,15 +121,11 @@ static void thin_out(shortlist *s)
         thin_out_keys(s, 8);
 }
 
-/* Dealt into columns, the first keys give a limit cheaply: k of the columns have a key within it.
- */
-static int64_t first_limit(shortlist *s, int64_t count)
+/* Dealt into this many columns, the first keys give a limit cheaply: k of the columns have a key
+ * within it. */
+static int64_t column_count(const shortlist *s)
 {
-    const int64_t columns = td_round_up(2 * s->k, MOST_LANES);
-    if (count < 2 * columns)
-        return worst_key(s);
-    s->tools.glue->lowest_in_columns(s->size, s->keys, s->chunk_keys, count / columns, columns);
-    return limit_for_k(s, s->keys, columns);
+    return td_round_up(2 * s->k, MOST_LANES);
 }
 
 static void make_keys(shortlist *s, void *keys, const void *elements, int64_t count)
@@ -139,13 +135,24 @@ static void make_keys(shortlist *s, void *keys, const void *elements, int64_t co
                              count);
 }
 
-static void admit_by_key(shortlist *s, const char *line, int64_t first, int64_t count)
+static void admit_likely(shortlist *s, const char *line, int64_t count)
 {
-    make_keys(s, s->chunk_keys, line + first * size_of(s->input.from), count);
-    const int64_t limit = first == 0 ? first_limit(s, count) : worst_key(s);
-    s->count +=
-        s->tools.glue->keep_at_most(s->size, (char *)s->keys + s->count * s->size,
-                                    s->positions + s->count, s->chunk_keys, first, count, limit);
+    const glue_kernels *glue = s->tools.glue;
+    const int64_t columns = column_count(s);
+    make_keys(s, s->chunk_keys, line, count);
+    glue->lowest_in_columns(s->size, s->keys, s->chunk_keys, count / columns, columns);
+    s->count = glue->keep_at_most(s->size, s->keys, s->positions, s->chunk_keys, count,
+                                  limit_for_k(s, s->keys, columns));
+}
+
+/* Every element before these is a candidate already. */
+static void admit_all(shortlist *s, const char *line, int64_t first, int64_t count)
+{
+    make_keys(s, (char *)s->keys + first * s->size, line + first * size_of(s->input.from), count);
+    int64_t *positions = s->positions;
+    for (int64_t i = first; i < first + count; i++)
+        positions[i] = i;
+    s->count = first + count;
 }
 
 static int64_t worst_position(const shortlist *s)
@@ -187,7 +194,11 @@ static void gather_candidates(shortlist *s, const char *line, int64_t length)
     int64_t first = 0;
     for (s->count = 0; s->count < s->k; first += CHUNK) {
         checkpoint(s->worker);
-        admit_by_key(s, line, first, td_min(length - first, CHUNK));
+        const int64_t count = td_min(length - first, CHUNK);
+        if (count >= 2 * column_count(s))
+            admit_likely(s, line, count);
+        else
+            admit_all(s, line, first, count);
     }
     for (const char *rival = NULL; first < length; first += CHALLENGERS) {
         checkpoint(s->worker);

@@ -66,7 +66,7 @@ double plan_transpose(glue_plan *plan, const td_job *job)
 
     const int64_t items = TILE_BYTES / size;
     bytes.step = td_min(size, 4 * TILE_BYTES);
-    columns.step = step_within(&columns, td_max(EDGE_BYTES / size, td_min(items, 16)));
+    columns.step = step_within(&columns, td_max(EDGE_BYTES / size, 4));
     rows.step = step_within(&rows, td_max(items / columns.step, td_min(items, EDGE_BYTES / size)));
     columns.step = step_within(&columns, items / rows.step);
     stack.step = step_within(&stack, items / (rows.step * columns.step));

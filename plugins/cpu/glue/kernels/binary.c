@@ -45,17 +45,19 @@ ALWAYS_INLINE void by_blocks(binary_rows job, int size, int result_size, block_f
         by_blocks(*job, sizeof(type), sizeof(result), name##_block); \
     }
 
-#define DEFINE_BINARY(name, type, result, expression)                                   \
-    ALWAYS_INLINE void name##_block(char *restrict target, const char *restrict a,      \
-                                    const char *restrict b)                             \
-    {                                                                                   \
-        _Pragma("GCC ivdep")                                                            \
-            _Pragma("GCC unroll 4") for (size_t i = 0; i < BLOCK / sizeof(result); i++) \
-        {                                                                               \
-            const type x = ((const type *)a)[i], y = ((const type *)b)[i];              \
-            ((result *)target)[i] = (result)(expression);                               \
-        }                                                                               \
-    }                                                                                   \
+#define DEFINE_BLOCK(name, type, result, expression)                                               \
+    ALWAYS_INLINE void name(char *restrict target, const char *restrict a, const char *restrict b) \
+    {                                                                                              \
+        const int count = BLOCK / sizeof(result);                                                  \
+        _Pragma("GCC ivdep") _Pragma("GCC unroll 4") for (int i = 0; i < count; i++)               \
+        {                                                                                          \
+            const type x = ((const type *)a)[i], y = ((const type *)b)[i];                         \
+            ((result *)target)[i] = (result)(expression);                                          \
+        }                                                                                          \
+    }
+
+#define DEFINE_BINARY(name, type, result, expression)    \
+    DEFINE_BLOCK(name##_block, type, result, expression) \
     DEFINE_KERNEL(name, type, result)
 
 /* float32 has more than twice a half's digits, so rounding twice gives what rounding once does. */
@@ -87,6 +89,28 @@ ALWAYS_INLINE void by_blocks(binary_rows job, int size, int result_size, block_f
 #define OR_NEGATED(unsigned_type, quotient) \
     (y == -1 ? -(unsigned_type)x : (unsigned_type)(quotient))
 
+ALWAYS_INLINE bool are_small(element type, const char *block)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < BLOCK / sizeof bits; i++)
+        bits |= ((const uint64_t *)block)[i] + ((uint64_t)is_signed(type) << 51);
+    return bits >> 52 == 0;
+}
+
+/* For 64 bits, that holds of a block whose dividends are all small. */
+#define DEFINE_WIDE_DIVISION(id, type, quotient)                                       \
+    DEFINE_BLOCK(div_small_##id, type, type, THROUGH(double, int64_t))                 \
+    DEFINE_BLOCK(div_large_##id, type, type, quotient)                                 \
+    ALWAYS_INLINE void div_##id##_block(char *restrict target, const char *restrict a, \
+                                        const char *restrict b)                        \
+    {                                                                                  \
+        if (are_small(id, a))                                                          \
+            div_small_##id(target, a, b);                                              \
+        else                                                                           \
+            div_large_##id(target, a, b);                                              \
+    }                                                                                  \
+    DEFINE_KERNEL(div_##id, type, type)
+
 /* Each kind of type has a value to compare by, and a test for the NaNs that this value hides. */
 #define PLAIN_VALUE(x) (x)
 #define PLAIN_HIDES(id, x) false
@@ -117,15 +141,14 @@ ALWAYS_INLINE void by_blocks(binary_rows job, int size, int result_size, block_f
     DEFINE_BINARY(lt_##id, type, uint8_t, COMPARE(id, kind, <)) \
     DEFINE_BINARY(le_##id, type, uint8_t, COMPARE(id, kind, <=))
 
-/* A signed type shares its other kernels with the unsigned one. */
-#define DEFINE_SIGNED(id, type, quotient)         \
+/* A signed type shares these kernels with the unsigned one. */
+#define DEFINE_SIGNLESS(id, type) \
+    DEFINE_ARITHMETIC(id, type)   \
+    DEFINE_EQUALITY(id, type, PLAIN)
+
+#define DEFINE_PLAIN(id, type, quotient)          \
     DEFINE_BINARY(div_##id, type, type, quotient) \
     DEFINE_ORDER(id, type, PLAIN)
-
-#define DEFINE_PLAIN(id, type, quotient) \
-    DEFINE_SIGNED(id, type, quotient)    \
-    DEFINE_ARITHMETIC(id, type)          \
-    DEFINE_EQUALITY(id, type, PLAIN)
 
 #define DEFINE_HALF(id)                \
     DEFINE_HALF_ARITHMETIC(id)         \
@@ -136,14 +159,22 @@ DEFINE_HALF(F16)
 DEFINE_HALF(BF16)
 DEFINE_PLAIN(F32, float, x / y)
 DEFINE_PLAIN(F64, double, x / y)
-DEFINE_SIGNED(I8, int8_t, THROUGH(float, int32_t))
-DEFINE_SIGNED(I16, int16_t, THROUGH(float, int32_t))
-DEFINE_SIGNED(I32, int32_t, OR_NEGATED(uint32_t, THROUGH(double, int32_t)))
-DEFINE_SIGNED(I64, int64_t, OR_NEGATED(uint64_t, y ? x / y : 0))
+DEFINE_PLAIN(I8, int8_t, THROUGH(float, int32_t))
+DEFINE_PLAIN(I16, int16_t, THROUGH(float, int32_t))
+DEFINE_PLAIN(I32, int32_t, OR_NEGATED(uint32_t, THROUGH(double, int32_t)))
+DEFINE_WIDE_DIVISION(I64, int64_t, OR_NEGATED(uint64_t, y ? x / y : 0))
+DEFINE_ORDER(I64, int64_t, PLAIN)
 DEFINE_PLAIN(U8, uint8_t, THROUGH(float, int32_t))
 DEFINE_PLAIN(U16, uint16_t, THROUGH(float, int32_t))
 DEFINE_PLAIN(U32, uint32_t, THROUGH(double, uint32_t))
-DEFINE_PLAIN(U64, uint64_t, y ? x / y : 0)
+DEFINE_WIDE_DIVISION(U64, uint64_t, y ? x / y : 0)
+DEFINE_ORDER(U64, uint64_t, PLAIN)
+DEFINE_SIGNLESS(F32, float)
+DEFINE_SIGNLESS(F64, double)
+DEFINE_SIGNLESS(U8, uint8_t)
+DEFINE_SIGNLESS(U16, uint16_t)
+DEFINE_SIGNLESS(U32, uint32_t)
+DEFINE_SIGNLESS(U64, uint64_t)
 DEFINE_EQUALITY(BOOL, uint8_t, TRUTH)
 DEFINE_ORDER(BOOL, uint8_t, TRUTH)
 
@@ -176,34 +207,4 @@ binary_fn *GLUE(find_binary)(td_binary_mode mode, element type)
         [BOOL] = {[TD_BINARY_ADD] = max_BOOL, [TD_BINARY_MUL] = min_BOOL, COMPARING(BOOL, BOOL)},
     };
     return functions[type][mode];
-}
-
-/* Each item's stores run into the next item's place, which is written afterwards. */
-ALWAYS_INLINE void repeat_elements(char *target, const char *source, int size, int64_t count,
-                                   int64_t times)
-{
-    const int64_t run = size * times;
-    for (int64_t i = 0; i < count; i++, target += run) {
-        const vec copies = vec_load_splat(size, source + i * size);
-        if (run <= 16)
-            memcpy(target, &copies, 16);
-        else
-            for (int64_t done = 0; done < run; done += VEC_BYTES)
-                vec_store(target + done, copies);
-    }
-}
-
-void GLUE(repeat)(char *target, const char *source, int64_t size, int64_t count, int64_t times)
-{
-    switch (size) {
-    case 1: repeat_elements(target, source, 1, count, times); return;
-    case 2: repeat_elements(target, source, 2, count, times); return;
-    case 4: repeat_elements(target, source, 4, count, times); return;
-    case 8: repeat_elements(target, source, 8, count, times); return;
-    default: break;
-    }
-    for (int64_t i = 0; i < count; i++, source += size)
-        for (int64_t copy = 0; copy < times; copy++, target += size)
-            for (int64_t done = 0; done < size; done += VEC_BYTES)
-                vec_store(target + done, vec_load(source + done));
 }

@@ -64,7 +64,7 @@ int64_t GLUE(count_at_most)(int size, const void *keys, int64_t count, int64_t l
 }
 
 ALWAYS_INLINE int64_t keep_at_most(int size, char *kept, int64_t *positions, const char *keys,
-                                   int64_t first, int64_t count, int64_t limit)
+                                   int64_t count, int64_t limit)
 {
     const vec limits = vec_splat(size, (uint64_t)limit);
     int64_t found = 0;
@@ -73,15 +73,15 @@ ALWAYS_INLINE int64_t keep_at_most(int size, char *kept, int64_t *positions, con
              bits &= bits - 1) {
             const int64_t at = i + __builtin_ctz(bits);
             memcpy(kept + found * size, keys + at * size, (size_t)size);
-            positions[found++] = first + at;
+            positions[found++] = at;
         }
     return found;
 }
 
 int64_t GLUE(keep_at_most)(int size, void *kept, int64_t *positions, const void *keys,
-                           int64_t first, int64_t count, int64_t limit)
+                           int64_t count, int64_t limit)
 {
-    return IN_SIZE(size, keep_at_most, kept, positions, keys, first, count, limit);
+    return IN_SIZE(size, keep_at_most, kept, positions, keys, count, limit);
 }
 
 int64_t GLUE(find_zeros)(int64_t *positions, const uint8_t *flags, int64_t first, int64_t count)
