@@ -155,6 +155,18 @@ static void all_types(harness *h)
     }
 }
 
+/* Dividends around the largest that float64 divides exactly, each over a row of divisors. */
+static void wide_quotients(harness *h)
+{
+    for (td_dtype dtype = TD_INT64; dtype <= TD_UINT64; dtype += TD_UINT64 - TD_INT64)
+        run_trial(h, &(trial){.op = BINARY(DIV),
+                              SHAPE(dtype, 2, 7, 1),
+                              .filling = FILL_LISTED,
+                              .values = NUMBERS(0x1p51 - 1, -0x1p51, 0x1p52 - 1, 0x1p53 - 1,
+                                                -0x1p56 - 16, 0x1p62 + 1024, 5),
+                              AND_ROW(dtype, 0, 1, -1, 3, -7, 0x1p26 + 1, 0x1p51, 0x1p63)});
+}
+
 /* Lines that are cut into segments, and tiles that are cut from a large item. */
 static void long_lines(harness *h)
 {
@@ -202,6 +214,7 @@ void suite_glue_edges(harness *h)
     known_answers(h);
     refusals(h);
     all_types(h);
+    wide_quotients(h);
     long_lines(h);
     matrix_sizes(h);
 }
