@@ -21,15 +21,13 @@ line_tiling line_tiling_of(td_lines lines, bool across, int64_t segments, int64_
     const int64_t length = longest_segment(&t), wanted = td_max(elements / length, 1);
     if (lanes_are_planes(&t))
         t.planes = lanes_within(lines.outer, wanted / lines.inner);
-    else if (across && wanted >= 2 * lines.inner)
+    else if (wanted >= (across ? 2 : 1) * lines.inner)
         t.planes = td_min(lines.outer, wanted / lines.inner);
     else if (across)
         t.width = lanes_within(lines.inner, wanted);
-    else if (lines.inner > wanted)
+    else
         t.width =
             td_min(lines.inner, td_max(wanted, td_min(16 * elements / length + 1, MOST_LANES)));
-    else
-        t.planes = td_min(lines.outer, wanted / lines.inner);
     return t;
 }
 

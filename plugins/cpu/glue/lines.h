@@ -20,8 +20,8 @@ typedef struct line_tile {
     int64_t segment, start, length;
 } line_tile;
 
-/* Tiles of about `elements`. If they lie across and the inner axis is shorter than MOST_LANES,
- * there must be one segment. */
+/* Tiles of about `elements`. If they lie across and can hold two planes, or the inner axis is
+ * shorter than MOST_LANES, there must be one segment. */
 line_tiling line_tiling_of(td_lines lines, bool across, int64_t segments, int64_t elements);
 
 int64_t line_tile_count(const line_tiling *t);

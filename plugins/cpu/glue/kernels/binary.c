@@ -8,14 +8,15 @@ typedef void block_fn(char *restrict target, const char *restrict a, const char 
 
 /* Where a row's first block is. An element that repeats is copied to fill one. */
 ALWAYS_INLINE const char *row_start(binary_source source, int64_t row, int size, int count,
-                                    vec *copies)
+                                    char *copies)
 {
     const char *first = source.data + row * source.row_step;
     if (!source.repeats)
         return first;
-    UNROLLED for (int i = 0; i < count * size / VEC_BYTES; i++) copies[i] =
-        vec_load_splat(size, first);
-    return (const char *)copies;
+    const int bytes = count * size;
+    UNROLLED for (int at = 0; at < bytes; at += VEC_BYTES)
+        vec_store(copies + at, vec_load_splat(size, first));
+    return copies;
 }
 
 /* A long row's second block overlaps the first, so that the rest are aligned; and every row's last
@@ -26,7 +27,7 @@ ALWAYS_INLINE void by_blocks(binary_rows job, int size, int result_size, block_f
     const ptrdiff_t a_step = job.sources[0].repeats ? 0 : size,
                     b_step = job.sources[1].repeats ? 0 : size, last = job.width - count;
     const uintptr_t misalignment = job.width >= 8 * count ? BLOCK - 1 : 0;
-    vec copies[2][BLOCK * sizeof(double) / VEC_BYTES];
+    _Alignas(VEC_BYTES) char copies[2][BLOCK * sizeof(double)];
     for (int64_t row = 0; row < job.rows; row++, job.target += job.width * result_size) {
         const char *a = row_start(job.sources[0], row, size, count, copies[0]),
                    *b = row_start(job.sources[1], row, size, count, copies[1]);

@@ -18,11 +18,10 @@ ALWAYS_INLINE void zip(int size, vec *a, vec *b)
     *a = low;
 }
 
-/* With `whole`, the vectors are one sequence, and otherwise each 16 bytes has a matrix of its own.
- */
-ALWAYS_INLINE void zip_rounds(int size, vec *v, int count, int rows, bool whole)
+/* Each `span` bytes of the vectors has a matrix of its own. */
+ALWAYS_INLINE void zip_rounds(int size, vec *v, int count, int rows, int span)
 {
-    const int rounds = __builtin_ctz(rows), span = whole ? VEC_BYTES : 16;
+    const int rounds = __builtin_ctz(rows);
     UNROLLED for (int round = 0; round < rounds; round++)
     {
         vec next[16];
@@ -40,13 +39,13 @@ ALWAYS_INLINE void zip_rounds(int size, vec *v, int count, int rows, bool whole)
 /* Transposes the matrix of that many rows in each 16 bytes of `count` vectors. */
 ALWAYS_INLINE void shuffle(int size, vec *v, int count, int rows)
 {
-    zip_rounds(size, v, count, rows, false);
+    zip_rounds(size, v, count, rows, 16);
 }
 
 /* The same for one matrix that fills the vectors. */
 ALWAYS_INLINE void shuffle_whole(int size, vec *v, int count, int rows)
 {
-    zip_rounds(size, v, count, rows, true);
+    zip_rounds(size, v, count, rows, VEC_BYTES);
 }
 
 ALWAYS_INLINE void unshuffle_whole(int size, vec *v, int count, int columns)
