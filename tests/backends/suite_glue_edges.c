@@ -145,6 +145,13 @@ static void all_types(harness *h)
         t.op = (td_op)TOP_K(count, .smallest = from & 1);
         run_trial(h, &t);
 
+        if (from == TD_INT8 || from == TD_UINT8) {
+            trial quantized = t;
+            quantized.input.quant = (td_quant){0.25F, 9};
+            quantized.op = (td_op)BINARY(ADD, from, SCALAR(1));
+            run_trial(h, &quantized);
+        }
+
         t.input.shape = (td_shape){2, {count, 1}};
         t.op = (td_op)BINARY(ADD);
         for (t.other = (td_spec)SHAPE(TD_FLOAT16, 1, count); t.other.dtype < TD_DTYPE_END;

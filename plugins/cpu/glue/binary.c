@@ -37,7 +37,7 @@ static void plan_loops(binary_plan *p, const td_job *job)
 
 static bool needs_cast(const binary_operand *operand)
 {
-    return operand->cast.from != operand->cast.to;
+    return operand->cast.from != operand->cast.to || operand->cast.from_quant.scale != 0;
 }
 
 /* Whether the kernels do better to take each step of that loop as a row. Below two blocks, that is
