@@ -7,6 +7,7 @@
 static bool find_value(const td_program *program, const char *name, size_t *index)
 {
     for (*index = 0; name && *name && *index < program->value_count; ++*index)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): add_value named each one */
         if (strcmp(program->values[*index].name, name) == 0)
             return true;
     return false;
@@ -94,6 +95,7 @@ static td_code add_step(td_program *program, const td_graph *graph, td_error *er
     td_spec specs[TD_MAX_OPERANDS];
     for (size_t i = 0; i < count; i++) {
         td_value *value = &program->values[added->inputs[i]];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): add_value gave each one a spec */
         specs[i] = *value->spec;
         value->needed_until = position;
     }

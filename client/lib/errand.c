@@ -127,7 +127,7 @@ static void share_destinations(td_errand *errand, td_blocks *blocks)
         add_bytes(&in_place, room_for(extent.length));
     }
     /* A destination may be larger than its output. What then finds no room comes in the reply. */
-    td_extent room;
+    td_extent room = {0};
     if (errand->room_bytes > in_place && errand->room_bytes - in_place >= TD_STAGING_BYTES)
         errand->room = td_blocks_lend(blocks, errand->room_bytes - in_place, &room);
     if (errand->room)
