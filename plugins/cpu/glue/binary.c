@@ -207,7 +207,8 @@ static void binary_task(worker *w, const void *context, int64_t first, int64_t c
                                  {load_operand(plan->tools, p, 0, &stages[0], c.offset[0], length),
                                   load_operand(plan->tools, p, 1, &stages[1], c.offset[1], length)},
                                  p->by_rows ? length : 1,
-                                 td_max(width, least)});
+                                 td_max(width, least),
+                                 c.offset[OUTPUT]});
         if (width < least)
             memcpy(target, block, (size_t)(width * size));
     }

@@ -27,6 +27,10 @@ typedef struct binary_rows {
     char *target;
     binary_source sources[2];
     int64_t rows, width;
+
+    /* Elements before the target in its tensor, to align stores by. The address would do, but which
+     * NaN comes of two depends on the path taken, and must not depend on where a buffer is. */
+    int64_t offset;
 } binary_rows;
 
 typedef void binary_fn(const binary_rows *job);
@@ -49,6 +53,7 @@ typedef struct line_set {
     bool across;
     int64_t count, length;
     const char *upcoming[2]; /* memory of up to the same size, to prefetch while computing */
+    int64_t offset;          /* as in binary_rows */
 } line_set;
 
 typedef struct glue_kernels {

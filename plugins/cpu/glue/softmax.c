@@ -54,6 +54,8 @@ static line_set lines_of(const softmax_plan *p, const td_run *run, const line_ti
 {
     const line_tiling *t = &p->tiling;
     line_set lines = {p->input.to, t->across, staged_lines(t, tile), tile->length, {work, work}};
+    if (is_staged_in_place(t) && changes_nothing(&p->output))
+        lines.offset = tile_offset(t, tile);
     if (is_one_run(t)) {
         lines.upcoming[0] =
             (char *)run->inputs[0].host + tile_offset(t, next) * size_of(p->input.from);

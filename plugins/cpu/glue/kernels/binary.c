@@ -26,12 +26,12 @@ ALWAYS_INLINE void by_blocks(binary_rows job, int size, int result_size, block_f
     const int count = BLOCK / result_size;
     const ptrdiff_t a_step = job.sources[0].repeats ? 0 : size,
                     b_step = job.sources[1].repeats ? 0 : size, last = job.width - count;
-    const uintptr_t misalignment = job.width >= 8 * count ? BLOCK - 1 : 0;
+    const int misalignment = job.width >= 8 * count ? count - 1 : 0;
     _Alignas(VEC_BYTES) char copies[2][BLOCK * sizeof(double)];
     for (int64_t row = 0; row < job.rows; row++, job.target += job.width * result_size) {
         const char *a = row_start(job.sources[0], row, size, count, copies[0]),
                    *b = row_start(job.sources[1], row, size, count, copies[1]);
-        ptrdiff_t next = count - (ptrdiff_t)((uintptr_t)job.target & misalignment) / result_size;
+        ptrdiff_t next = count - ((job.offset + row * job.width) & misalignment);
         for (ptrdiff_t at = 0;; at = td_min(next, last), next += count) {
             block(job.target + at * result_size, a + at * a_step, b + at * b_step);
             if (at == last)

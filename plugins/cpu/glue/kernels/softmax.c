@@ -125,11 +125,11 @@ ALWAYS_INLINE void divide_runs(element type, line_set lines, char *values, const
 {
     const int size = size_of(type);
     const ptrdiff_t bytes = lines.length * size, last = bytes - VEC_BYTES;
-    const uintptr_t misalignment = bytes >= 16 * VEC_BYTES ? VEC_BYTES - size : 0;
+    const int misalignment = bytes >= 16 * VEC_BYTES ? VEC_BYTES - size : 0;
     for (int64_t line = 0; line < lines.count; line++, values += bytes) {
         const vec factor = reciprocal(type, vec_load_splat(size, divisors + line * size));
         const vec head = vec_load(values), tail = vec_load(values + last);
-        const ptrdiff_t aligned = VEC_BYTES - (ptrdiff_t)((uintptr_t)values & misalignment);
+        const ptrdiff_t aligned = VEC_BYTES - ((lines.offset * size + line * bytes) & misalignment);
         for (ptrdiff_t at = aligned; at < last; at += VEC_BYTES)
             vec_store(values + at, vec_multiply(type, vec_load(values + at), factor));
         vec_store(values, vec_multiply(type, head, factor));
