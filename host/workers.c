@@ -10,6 +10,10 @@
 /* Waking a thread takes about this long, so it is also how long one waits awake for more. */
 enum { LINGER_NS = 50000, MAX_SHARES = 64 };
 
+/* With every processor in a loop, a thread that wakes to serve a small request would wait for the
+ * kernel's next tick, which is milliseconds away. So workers give way this often. */
+enum { TURN_NS = 200000 };
+
 /* A contiguous range of tasks. A worker starts on the share of its seat, so that it streams
  * through memory and meets the same data on the next call, and then takes from the others. */
 struct share {
@@ -46,10 +50,16 @@ int td_processor_count(void)
 
 static void work(struct loop *loop, int seat)
 {
+    int64_t turn_began = td_now_ns();
     for (int i = 0; i < loop->share_count; i++) {
         struct share *share = &loop->shares[(seat + i) % loop->share_count];
-        for (int64_t task; (task = atomic_fetch_add(&share->next, 1)) < share->end;)
+        for (int64_t task; (task = atomic_fetch_add(&share->next, 1)) < share->end;) {
             loop->task(loop->context, task, seat);
+            if (td_now_ns() - turn_began > TURN_NS) {
+                sched_yield();
+                turn_began = td_now_ns();
+            }
+        }
     }
 }
 

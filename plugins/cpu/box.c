@@ -22,6 +22,15 @@ view dense_view(const box *b, void *data)
     return dense;
 }
 
+view strided_view(const box *b, void *data, const int64_t *stride)
+{
+    view strided;
+    strided.data = data;
+    for (int d = 0; d < b->rank; d++)
+        strided.stride[d] = stride[d];
+    return strided;
+}
+
 bool is_dense(const box *b, const int64_t *stride)
 {
     int64_t expected = 1;

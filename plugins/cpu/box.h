@@ -17,6 +17,7 @@ int64_t box_count(const box *b);
 
 /* Row-major strides over `data`. */
 view dense_view(const box *b, void *data);
+view strided_view(const box *b, void *data, const int64_t *stride);
 bool is_dense(const box *b, const int64_t *stride);
 
 /* The offset of the element at `index`, and the offset just past the box's last element. */

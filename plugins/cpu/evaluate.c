@@ -1,6 +1,7 @@
 #include "plugins/cpu/evaluate.h"
 
 #include <fenv.h>
+#include <float.h>
 #include <math.h>
 
 #include "core/util.h"
@@ -57,10 +58,10 @@ static const void *divisors_of(tile *t, const method *m)
 {
     const goal *g = &t->recipe->goal;
     if (!has_absent(g))
-        return g->uneven ? t->table(t, m) : NULL;
+        return g->uneven ? t->table(t, m).entries : NULL;
     const values counts = converted(t, total_of(t, &t->recipe->count, NULL), m->real, false);
     if (g->uneven)
-        apply(t, counts, ROW_ADD, t->table(t, m), 0);
+        apply(t, counts, ROW_ADD, t->table(t, m).entries, 0);
     if (g->pooled)
         apply(t, counts, ROW_AT_LEAST, NULL, 1);
     return counts.data;
@@ -119,6 +120,37 @@ static values variance_of(tile *t, const method *m)
     return variance;
 }
 
+/* The mean square less the square of the mean, in float64 for a float32 result. That is accurate
+ * unless half of its digits cancel. */
+static values variance_by_moments(tile *t, const method *m)
+{
+    const void *divisors = divisors_of(t, m);
+    const double *mean = mean_of(t, &m->centre, NULL, divisors).data;
+    double *moment = mean_of(t, &m->total, NULL, divisors).data;
+    bool cancelled = false;
+    for (int64_t i = 0; i < t->count; i++) {
+        const double variance = moment[i] - mean[i] * mean[i];
+        cancelled |= variance < 1e-8 * moment[i];
+        moment[i] = variance;
+    }
+    t->declined = cancelled;
+    return (values){moment, F64};
+}
+
+/* Right unless a sum is infinite, or so small that terms which underflowed would count. */
+static values log_of_plain_sum(tile *t, const method *m)
+{
+    const values sum = total_of(t, &m->total, NULL);
+    int extreme = 0;
+    for (int64_t i = 0; sum.type == F32 && i < t->count; i++)
+        extreme |= (((float *)sum.data)[i] < 1e-20F) | (((float *)sum.data)[i] > FLT_MAX);
+    for (int64_t i = 0; sum.type == F64 && i < t->count; i++)
+        extreme |= (((double *)sum.data)[i] < 1e-270) | (((double *)sum.data)[i] > DBL_MAX);
+    t->declined = extreme;
+    apply(t, sum, ROW_LOG, NULL, 0);
+    return sum;
+}
+
 static values log_sum_exp_of(tile *t, const method *m)
 {
     /* A NaN that the maximum drops comes back in the sum. */
@@ -145,11 +177,11 @@ static void take_root(tile *t, values v, root which)
     }
 }
 
-static values scaled(tile *t, values v, const float *factors, bool square_root)
+static values scaled(tile *t, values v, table factors, bool square_root)
 {
     const goal *g = &t->recipe->goal;
-    const values result = destination(t, is_half(g->target) ? F32 : g->target, true);
-    const scaling how = {factors, square_root, g->target_quant.zero_point};
+    const values result = destination(t, g->target, true);
+    const scaling how = {factors.entries, factors.period, square_root, g->target_quant.zero_point};
     t->worker->kernels->scale(result.type, result.data, v.type, v.data, &how, t->count);
     return result;
 }
@@ -170,20 +202,27 @@ static values finish_real(tile *t, const method *m, values v)
     const pattern scale = pattern_of(t->worker->kernels, F32, m->scale);
     float *factors = scratch_take(t->worker, t->count, F32);
     fill(factors, &scale, sizeof *factors, t->count);
-    return scaled(t, converted(t, v, F32, false), factors, false);
+    return scaled(t, converted(t, v, F32, false), (table){factors, t->count}, false);
 }
 
 static values follow(tile *t, const method *m)
 {
     const goal *g = &t->recipe->goal;
     const kernels *k = t->worker->kernels;
-    if (m->ending == END_VARIANCE)
-        return finish_real(t, m, variance_of(t, m));
-    if (m->ending == END_LOG_SUM_EXP)
-        return log_sum_exp_of(t, m);
+    switch (m->ending) {
+    case END_VARIANCE: return finish_real(t, m, variance_of(t, m));
+    case END_MOMENTS: return finish_real(t, m, variance_by_moments(t, m));
+    case END_LOG_SUM_EXP: return log_sum_exp_of(t, m);
+    case END_LOG: return log_of_plain_sum(t, m);
+    default: break;
+    }
 
-    const values total = {
-        t->fold(t, &m->total, NULL, m->ending == END_AS_IS && m->result == g->target), m->result};
+    const bool final = m->total.prelude == SEARCH
+                           ? g->target == I64
+                           : m->ending == END_AS_IS && m->result == g->target;
+    const values total = {t->fold(t, &m->total, NULL, final), m->result};
+    if (!total.data)
+        return total;
     values result = total;
     switch (m->ending) {
     case END_UNORDER:
@@ -202,21 +241,52 @@ static values follow(tile *t, const method *m)
     return result;
 }
 
-const void *evaluate(tile *t)
+static void evaluate_by(tile *t, const method *m)
 {
+    const element type = t->recipe->goal.target;
     const scratch_mark mark = t->worker->top;
-    for (const method *m = t->recipe->methods;; m++) {
-        if (m->watched && !t->worker->session->flags_work)
+    const values result = follow(t, m);
+    void *finished = result.data ? converted(t, result, type, true).data : NULL;
+    if (finished && !t->output) {
+        const view dense = dense_view(&t->box, finished);
+        const view place = strided_view(&t->box, t->place, t->tensor_stride);
+        box_copy(&t->box, size_of(type), &place, &dense);
+    }
+    scratch_release(t->worker, mark);
+}
+
+/* Returns false if the method was not enough for some tile. */
+static bool attempt(tile *t, const method *m, int64_t first, int64_t count)
+{
+    if (m->watched && !t->worker->session->flags_work)
+        return false;
+    if (m->watched && fetestexcept(m->watched))
+        feclearexcept(m->watched);
+    t->declined = false;
+    locate_tile(t->tiling, first, t->origin, &t->box);
+    for (; count > 0 && !t->declined; count--, next_tile(t->tiling, t->origin, &t->box)) {
+        checkpoint(t->worker);
+        t->count = box_count(&t->box);
+        t->place = t->tensor + offset_of(t->box.rank, t->origin, t->tensor_stride) *
+                                   size_of(t->recipe->goal.target);
+        t->output = is_dense(&t->box, t->tensor_stride) ? t->place : NULL;
+        evaluate_by(t, m);
+    }
+    return !t->declined && !(m->watched && fetestexcept(m->watched));
+}
+
+/* Reading the flags waits for all arithmetic to finish, so they are read for many tiles at once,
+ * until they rise. Either way each tile ends up with the first method that is enough for it. */
+void evaluate_tiles(tile *t, int64_t first, int64_t count)
+{
+    enum { TRUSTED_TILES = 32 };
+    const method *methods = t->recipe->methods;
+    for (int64_t together = TRUSTED_TILES; count > 0; first += together, count -= together) {
+        together = td_min(together, count);
+        if (together > 1 && attempt(t, methods, first, together))
             continue;
-        if (m->watched && fetestexcept(m->watched))
-            feclearexcept(m->watched);
-        const values result = follow(t, m);
-        if (m->watched && fetestexcept(m->watched)) {
-            scratch_release(t->worker, mark);
+        together = 1;
+        for (const method *m = methods; !attempt(t, m, first, 1); m++)
             continue;
-        }
-        const void *finished =
-            result.data ? converted(t, result, t->recipe->goal.target, true).data : NULL;
-        return finished == t->output ? NULL : finished;
     }
 }

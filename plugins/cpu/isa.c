@@ -44,7 +44,8 @@ static bool raises(const kernels *k, mapping map, combiner op, float first, floa
                    float *result)
 {
     float rows[2][MAX_VECTOR / sizeof(float)] = {{first}, {second}};
-    const fold_job job = {2, sizeof rows[0], MAX_VECTOR / sizeof(float), {1}, {1}};
+    const fold_job job = {
+        2, sizeof rows[0], (ptrdiff_t[]){0, sizeof rows[0]}, MAX_VECTOR / sizeof(float), {1}, {1}};
     feclearexcept(flag);
     k->find_fold(F32, map, F32, op)->rows(&job, (char *)rows, (char *)rows);
     *result = rows[0][0];

@@ -37,14 +37,23 @@ typedef struct loop {
 /* What a fold's kernel does, apart from where. Every kernel makes rows of `width` lanes, each the
  * fold of `taps` elements of the source, and writes nothing else. */
 typedef struct fold_job {
-    int64_t taps; /* with none, the lanes get the identity */
-    ptrdiff_t tap_step;
+    int64_t taps;                 /* with none, the lanes get the identity */
+    ptrdiff_t tap_step;           /* 0 if they are not evenly spaced */
+    const ptrdiff_t *tap_offsets; /* of each, for `rows`, `pixels` and `picks` of several taps */
     int64_t width;
     loop inner, outer; /* over rows */
     bool accumulate;   /* fold the target's old value in as well; `rows` and `pixels` only */
+    bool streams;      /* prefetching pays */
     int bias;          /* subtracted from 8-bit elements that are widened */
 
+    /* Makes results of the lanes: undoes ORDERED, or scales a sum of floats and takes the root of a
+     * mean square. For `strips`, and for `rows` and `pixels` with taps that are not evenly spaced.
+     */
+    bool finishes;
+    double factor;
+
     union {
+        const struct strip *strip;
         struct {
             const uint8_t *bytes; /* which bytes of the folded vectors make up the result */
             int count;            /* the rows in it */
@@ -56,6 +65,20 @@ typedef struct fold_job {
         } stacked;
     };
 } fold_job;
+
+enum { MOST_PICKS = 7, NO_BYTE = 0xff };
+
+/* Windows side by side along a row, whose results fit in a vector. */
+typedef struct strip {
+    int vectors;    /* of lanes that the windows lie in: 1 or 2 */
+    int picks;      /* the taps along the row: 2, 3, 5 or 7, so there may be some to spare */
+    ptrdiff_t room; /* bytes that may be written, where that is less than a vector */
+    uint8_t divisors[MAX_VECTOR]; /* in float lanes, which divide by these and the job's factor */
+
+    /* For each tap, the bytes that it takes from the vectors. Where a window has no such tap, a sum
+     * takes NO_BYTE and an extreme repeats another. */
+    uint8_t bytes[][MAX_VECTOR];
+} strip;
 
 typedef void fold_kernel(const fold_job *job, const char *source, char *target);
 
@@ -85,6 +108,10 @@ typedef struct fold {
 
     /* Pixels of one lane that are adjacent in the target, with adjacent taps. */
     fold_kernel *runs;
+
+    /* Whole windows of pixels. Folds the job's taps, which go across rows, and then picks the taps
+     * along the row out of the result. It does nothing unless the fold is tuned. */
+    fold_kernel *strips;
 } fold;
 
 /* Element-wise steps in F32, F64 or FEXT, with a second operand b. */
@@ -103,10 +130,11 @@ typedef enum row_op {
     ROW_EXP,
 } row_op;
 
-/* The last step of an average in float32: lane * factor, then optionally the square root. An
- * integer result is rounded, ties away from zero, moved by `zero_point` and saturated. */
+/* The last step of an average: lane * factor, then optionally the square root. An integer result is
+ * rounded to the nearest, moved by `zero_point` and saturated. */
 typedef struct scaling {
-    const float *factors;
+    const void *factors; /* F64 for F64 lanes, and otherwise F32 */
+    int64_t period;      /* after which they repeat */
     bool root;
     int zero_point;
 } scaling;
@@ -119,10 +147,18 @@ typedef struct keying {
     bool last;     /* of equal values, the highest position wins */
 } keying;
 
+/* Looking for the first extreme, or the first NaN, along the middle axis of a block. */
+typedef struct search {
+    element type;
+    bool smallest;
+    int64_t lines, taps, width;
+    ptrdiff_t line_step, tap_step; /* bytes */
+} search;
+
 /* Functions on rows touch exactly `count` elements. */
 typedef struct kernels {
     int vector_bytes;
-    int pick_cost[2]; /* in loads, roughly: of lanes under four bytes, and of wider ones */
+    int pick_cost[6]; /* in loads, roughly: for lanes of 1, 2 or more bytes, from 1 or 2 vectors */
 
     const struct glue_kernels *glue; /* of the same instruction set */
 
@@ -133,8 +169,9 @@ typedef struct kernels {
      * pair of tensor types, except that a half converts only to and from F32. */
     void (*convert)(element to, void *target, element from, const void *source, int64_t count);
 
-    /* From I16, I32 or F32 lanes into F32 or an 8- or 16-bit integer. */
-    void (*scale)(element to, void *target, element from, const void *source, const scaling *how,
+    /* From I16, I32 or F32 lanes into an 8- or 16-bit integer; from F32 into a narrower float or
+     * itself; and from F64 into itself. It may change the source. */
+    void (*scale)(element to, void *target, element from, void *source, const scaling *how,
                   int64_t count);
 
     /* `b` is a row, or NULL for `scalar`. The target may be `a`. */
@@ -151,6 +188,14 @@ typedef struct kernels {
     void (*blank)(int size, void *target, const void *source, const uint8_t *present,
                   const pattern *neutral, int64_t count);
 
+    /* For taps that are rows. Gives each winner's tap, and its rank: a signed integer that is
+     * greater for a better value. Both are dense scratch, in lanes of the type's size. Reads like a
+     * sweep. */
+    void (*search_rows)(const search *how, const char *source, char *ranks, char *taps);
+
+    /* For adjacent taps, whose extremes are known. Reads like a sweep. */
+    void (*search_runs)(const search *how, const char *source, const char *extremes, int64_t *taps);
+
     /* Keys for values at positions first + offsets[i]. */
     void (*make_keys)(const keying *how, void *keys, const void *values, const int64_t *offsets,
                       int64_t first, int64_t count);
@@ -160,3 +205,8 @@ typedef struct kernels {
 } kernels;
 
 extern const kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
+
+static inline int pick_cost(const kernels *k, element lane, int vectors)
+{
+    return k->pick_cost[2 * (size_of(lane) < 4 ? size_of(lane) - 1 : 2) + vectors - 1];
+}

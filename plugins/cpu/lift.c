@@ -94,6 +94,7 @@ static void run_prelude(worker *w, row *values, const goal *g, const pass *p, co
         if (p->prelude == EXP_DEVIATION)
             apply(w, values, ROW_EXP, type, NULL, 0);
         break;
+    case EXPONENTIAL: apply(w, values, ROW_EXP, type, NULL, 0); break;
     case POWER: raise_to(w, values, type, g->p); break;
     case LOG_POWER:
         apply(w, values, ROW_ABSOLUTE, type, NULL, 0);

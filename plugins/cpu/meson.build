@@ -26,11 +26,13 @@ kernels = []
 foreach name, flags : instruction_sets
   args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
   kernels += static_library('folds-' + name, 'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c',
+    'kernels/search.c', 'kernels/strips.c',
     c_args: args + [sanitized ? '-O1' : '-O2'],
     include_directories: includes,
   )
   kernels += static_library('rows-' + name,
-    'kernels/arithmetic.c', 'kernels/bits.c', 'kernels/convert.c', 'kernels/table.c',
+    'kernels/arithmetic.c', 'kernels/bits.c', 'kernels/convert.c', 'kernels/scale.c',
+    'kernels/table.c',
     c_args: args + [sanitized ? '-O1' : '-O3'],
     include_directories: includes,
   )
@@ -41,8 +43,9 @@ foreach name, flags : instruction_sets
 endforeach
 
 cpu_plugin = shared_module('cpu',
-  'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'pixels.c', 'plugin.c', 'pool.c',
-  'pool_plan.c', 'recipe.c', 'reduce.c', 'sweep.c', 'tape.c', 'worker.c', glue_sources,
+  'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'memo.c', 'pixels.c', 'plugin.c', 'pool.c',
+  'pool_plan.c', 'pool_axes.c', 'pool_windows.c', 'pool_table.c',
+  'recipe.c', 'reduce.c', 'search.c', 'sweep.c', 'tape.c', 'worker.c', glue_sources,
   c_args: ['-fno-math-errno', '-ftree-vectorize'],
   name_prefix: '',
   link_whole: kernels,

@@ -19,7 +19,8 @@ typedef struct nest {
     char *target;
     bool accumulate;
     int64_t taps, tap_step;
-    int64_t width; /* elements that are adjacent on both sides */
+    const int64_t *tap_offsets; /* instead of a step, or NULL */
+    int64_t width;              /* elements that are adjacent on both sides */
     int depth;
     loop loops[TD_MAX_RANK + 1]; /* around those, innermost first */
 } nest;

@@ -191,7 +191,7 @@ void fold_pixels(worker *w, const nest *n)
         .taps = n->taps,
         .tap_step = n->tap_step,
         .lanes = lanes_of(w->kernels, n->folder->first),
-        .pick_cost = lane_size(n) == 16 ? 0 : w->kernels->pick_cost[lane_size(n) >= 4],
+        .pick_cost = lane_size(n) == 16 ? 0 : pick_cost(w->kernels, n->folder->first->lane, 2),
         .dense = pixels.target == n->width,
     };
     const tactic chosen = best_tactic(l);

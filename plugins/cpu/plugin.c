@@ -26,6 +26,7 @@ struct td_plan {
     bool masked;
     int output_count;
     output_plan outputs[2];
+    memos memos; /* the one part that runs change */
 };
 
 static goal goal_of(const td_job *job, int output, statistic wanted)
@@ -133,6 +134,7 @@ static td_code cpu_prepare(td_instance *instance, int device, const td_work *wor
     if (!made)
         return td_out_of_memory(error);
     TD_TRY(make_plan(instance, work->job, made, error));
+    made->memos = (memos){0};
     *plan = made;
     made = NULL;
     return TD_OK;
@@ -141,13 +143,16 @@ static td_code cpu_prepare(td_instance *instance, int device, const td_work *wor
 static void cpu_release_plan(td_instance *instance, td_plan *plan)
 {
     (void)instance;
+    if (plan)
+        memos_clear(&plan->memos);
     free(plan);
 }
 
 static td_code cpu_run(td_instance *instance, const td_plan *plan, const td_run *run,
                        td_error *error)
 {
-    session s = {instance->host, instance->isa.kernels, run, instance->flags_work};
+    session s = {instance->host, instance->isa.kernels, run, instance->flags_work,
+                 (memos *)&plan->memos};
     const void *input = run->inputs[0].host, *mask = plan->masked ? run->inputs[1].host : NULL;
     for (int i = 0; i < plan->output_count; i++) {
         if (plan->outputs[i].way == BY_POOLING)

@@ -1,10 +1,12 @@
-/* Pooling, one axis at a time, through tiles that stay in the cache. */
+/* Pooling, through tiles that stay in the cache. */
 #pragma once
 
 #include "plugins/cpu/recipe.h"
 
 /* Boxes are [planes][three pooled axes][channels]. */
 enum { PLANES, FIRST_AXIS, LAST_AXIS = TD_MAX_SPATIAL, CHANNELS, POOL_RANK };
+
+enum { FEW_STRIPS = 3 };
 
 typedef struct pool_axis {
     td_pool_axis windows;
@@ -17,6 +19,12 @@ typedef struct pool_axis {
 typedef struct pool_plan {
     recipe recipe;
     bool count_pad;
+
+    /* For the first method's total. */
+    bool at_once;                   /* one sweep folds whole windows */
+    bool finishes;                  /* and gives results, not totals */
+    int strip_vectors, strip_picks; /* 0 unless it does so in strips */
+
     pool_axis axes[POOL_RANK]; /* planes and channels are inactive axes */
     int64_t input_stride[TD_MAX_RANK], output_stride[TD_MAX_RANK];
     int64_t input_count;

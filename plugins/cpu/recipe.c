@@ -133,7 +133,24 @@ static void plan_position(recipe *r, const kernels *k)
     p.lifted = true;
     p.prelude = KEY;
     p.keying = (keying){values, g->statistic == STAT_ARGMIN, g->last};
-    r->methods[0] = (method){.total = p, .ending = END_POSITION, .result = lane};
+    method *m = r->methods;
+    const method by_keys = {.total = p, .ending = END_POSITION, .result = lane};
+    *m = by_keys;
+    if (g->search == NO_SEARCH)
+        return;
+
+    m->total.prelude = SEARCH;
+    m->total.lifted = false;
+    if (g->search == SEARCH_ROWS)
+        return;
+    const combiner op = p.keying.smallest ? MINIMUM : MAXIMUM;
+    m->total.extreme = is_half(g->source) ? plain_pass(k, g, ORDERED, I16, op).folder
+                                          : plain_pass(k, g, AS_IS, g->source, op).folder;
+    m->total.extreme.streams = true;
+    if (g->source == F32 || g->source == F64) {
+        m->watched = FE_INVALID;
+        m[1] = by_keys;
+    }
 }
 
 static mapping mapping_of(const goal *g)
@@ -154,7 +171,8 @@ static void set_division_and_root(method *m, const goal *g)
         m->root = LOGARITHM;
     else if (s == STAT_LP)
         m->root = m->total.prelude == LOG_POWER ? EXP_OVER_P : PTH_ROOT;
-    if (m->divides && m->real == F32 && g->uneven && !g->skip_nan)
+    const bool can_scale = m->real == F32 || (m->real == F64 && g->target == F64);
+    if (m->divides && can_scale && g->uneven && !g->skip_nan)
         m->ending = END_FACTORS;
 }
 
@@ -271,6 +289,26 @@ static method method_in(const kernels *k, const goal *g, element real)
     return m;
 }
 
+/* Most data needs no centre, which saves a trip to find it and a subtraction from each element. */
+static bool plan_short_cut(method *m, const kernels *k, const goal *g)
+{
+    enum { LEAST_FOR_MOMENTS = 16 }; /* fewer elements are too often all equal */
+    const statistic s = g->statistic;
+    const element real = first_real(g);
+    if (s == STAT_LOGSUMEXP && real != FEXT) {
+        *m = real_method(g, real_pass(k, g, EXPONENTIAL, AS_IS, real, SUM), real);
+        m->ending = END_LOG;
+        return true;
+    }
+    if ((s != STAT_VAR && s != STAT_STD) || real != F32 || g->most < LEAST_FOR_MOMENTS)
+        return false;
+    *m = real_method(g, real_pass(k, g, NO_PRELUDE, SQUARE, F64, SUM), F64);
+    m->centre = real_pass(k, g, NO_PRELUDE, AS_IS, F64, SUM);
+    m->ending = END_MOMENTS;
+    set_division_and_root(m, g);
+    return true;
+}
+
 static void plan_arithmetic(recipe *r, const kernels *k)
 {
     const goal *g = &r->goal;
@@ -285,6 +323,7 @@ static void plan_arithmetic(recipe *r, const kernels *k)
         return;
 
     method *m = r->methods;
+    m += plan_short_cut(m, k, g);
     for (element real = first_real(g);; real = real == F32 ? F64 : FEXT) {
         *m = method_in(k, g, real);
         if (!m++->watched)
@@ -330,15 +369,15 @@ void recipe_init(recipe *r, const kernels *k, const goal *given)
 double recipe_cost(const recipe *r, const kernels *k, double loads, double outputs)
 {
     const method *m = &r->methods[0];
-    const element lane = m->total.folder.first->lane;
-    const double per_vector = size_of(lane) == 16 ? 4e-9 : 1e-9;
-    double per_load = per_vector / lanes_of(k, m->total.folder.first) * (m->total.lifted ? 4 : 1);
+    const element lane = m->total.prelude == SEARCH ? r->goal.source : m->total.folder.first->lane;
+    const double per_vector = size_of(lane) == 16 ? k->vector_bytes * 0.1e-9 : 1e-9;
+    double per_load = per_vector * size_of(lane) / k->vector_bytes * (m->total.lifted ? 4 : 1);
     double per_output = per_load * (m->ending == END_AS_IS ? 2 : 6);
-    if (m->ending == END_VARIANCE || m->ending == END_LOG_SUM_EXP)
+    if (m->ending >= END_VARIANCE || m->total.prelude == SEARCH)
         per_load *= 2;
     if (m->total.prelude == POWER)
         per_load += lane == FEXT ? 200e-9 : 10e-9;
-    if (m->root > SQUARE_ROOT || m->ending == END_LOG_SUM_EXP || size_of(lane) == 16)
+    if (m->root == PTH_ROOT || size_of(lane) == 16)
         per_output += lane == FEXT ? 200e-9 : 15e-9;
     return 1e-6 + loads * per_load + outputs * per_output;
 }

@@ -21,7 +21,8 @@ typedef struct goal {
     bool pooled;       /* pooling's rules: integers are rounded exactly, and no element gives 0 */
     bool uneven;       /* each output has a divisor of its own, from the tile's table */
     bool may_be_empty; /* some output may have no element */
-    int64_t most;      /* elements in one output */
+    enum { NO_SEARCH, SEARCH_RUNS, SEARCH_ROWS } search; /* if arg modes go along just one axis */
+    int64_t most;                                        /* elements in one output */
     int64_t positions; /* a bound on the positions that arg modes give */
     int64_t roundings; /* the longest chain of additions that the sweeps make */
 } goal;
@@ -34,7 +35,9 @@ typedef enum prelude {
     EXP_DEVIATION, /* exp(x - centre) */
     POWER,         /* |x|^p */
     LOG_POWER,     /* p log|x| */
-    KEY
+    EXPONENTIAL,   /* exp(x) */
+    KEY,
+    SEARCH /* a key for each block, by search_block */
 } prelude;
 
 /* One trip over the input. */
@@ -46,6 +49,7 @@ typedef struct pass {
     bool lifted;     /* the fold cannot read the tensor directly */
     pattern neutral; /* stands in for an absent element where the fold reads it */
     folder folder;
+    folder extreme; /* for searching runs */
 } pass;
 
 typedef enum ending {
@@ -56,7 +60,11 @@ typedef enum ending {
     END_FACTORS, /* the `scale` kernel, with the tile's table */
     END_REAL,    /* the steps that `method` lists */
     END_VARIANCE,
-    END_LOG_SUM_EXP
+    END_LOG_SUM_EXP,
+
+    /* Short cuts to the last two, which look at their totals and may decline a tile. */
+    END_MOMENTS,
+    END_LOG
 } ending;
 
 typedef enum root { NO_ROOT, SQUARE_ROOT, PTH_ROOT, LOGARITHM, EXP_OVER_P } root;

@@ -6,14 +6,15 @@
 #include "core/util.h"
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/evaluate.h"
-#include "plugins/cpu/lift.h"
+#include "plugins/cpu/search.h"
 #include "plugins/cpu/tape.h"
 
 enum {
     /* Sizes in bytes of lanes. */
-    ROW_BYTES = 8 << 10,     /* totals, which stay in L1 while rows are folded into them */
-    BLOCK_BYTES = 64 << 10,  /* enough to hide the cost of planning a block */
-    LIFTED_BYTES = 12 << 10, /* a few copies fit in L1 */
+    ROW_BYTES = 8 << 10,       /* totals, which stay in L1 while rows are folded into them */
+    BLOCK_BYTES = 64 << 10,    /* enough to hide the cost of planning a block */
+    SEARCHED_BYTES = 32 << 10, /* read twice */
+    LIFTED_BYTES = 12 << 10,   /* a few copies fit in L1 */
 
     MOST_ROWS = 128, /* in a block, which bounds the roundings in its sums */
     ROUNDINGS = 62,  /* up to 42 in a block, and one for each doubling of the blocks */
@@ -27,9 +28,17 @@ enum {
 static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_geometry *geometry)
 {
     const pass *total = &plan->recipe.methods[0].total;
-    const int size = size_of(total->folder.first->lane);
-    const int64_t row = (total->lifted ? LIFTED_BYTES / 8 : ROW_BYTES) / size;
-    const int64_t block = (total->lifted ? LIFTED_BYTES : BLOCK_BYTES) / size;
+    const goal *g = &plan->recipe.goal;
+    const bool searches = total->prelude == SEARCH;
+    const int size = size_of(searches ? g->source : total->folder.first->lane);
+    const int64_t row = (total->lifted ? LIFTED_BYTES / 8
+                         : searches    ? ROW_BYTES
+                                       : ROW_BYTES) /
+                        size;
+    const int64_t block = (total->lifted ? LIFTED_BYTES
+                           : searches    ? SEARCHED_BYTES
+                                         : BLOCK_BYTES) /
+                          size;
     const int64_t longest_run = (int64_t)LONGEST_RUN * k->vector_bytes / size;
 
     int64_t elements = 1, outputs = 1, rows = 1;
@@ -50,6 +59,8 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
         else
             most = td_max(MOST_ROWS / rows,
                           elements * size < ROW_BYTES / 8 && rows == 1 ? block / elements : 1);
+        if (searches && g->search == SEARCH_ROWS && axis->reduced && size == 1)
+            most = td_min(most, UINT8_MAX + 1); /* a lane numbers the rows */
 
         const int64_t step = cut[axis->reduced] ? 1 : even_step(axis->length, most);
         cut[axis->reduced] |= step < axis->length;
@@ -68,6 +79,12 @@ void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
     g.most = g.positions = geometry->elements_per_output;
     g.may_be_empty = has_absent(&g) || g.most == 0;
     g.roundings = ROUNDINGS;
+    int reduced_loops = 0;
+    for (int d = 0; d < geometry->count; d++)
+        reduced_loops += geometry->loops[d].reduced;
+    const bool is_plain = !has_absent(&g) && !g.last && g.source != BOOL;
+    if (reduced_loops == 1 && is_plain)
+        g.search = geometry->loops[geometry->count - 1].reduced ? SEARCH_RUNS : SEARCH_ROWS;
     recipe_init(&plan->recipe, k, &g);
     if (mask) {
         plan->mask_type = (element)mask->dtype;
@@ -106,8 +123,6 @@ typedef struct reduction {
 typedef struct reduce_tile {
     tile tile;
     const reduction *reduction;
-    int64_t origin[TD_MAX_RANK];
-    box box;
 } reduce_tile;
 
 /* One pass over one tile. */
@@ -115,6 +130,7 @@ typedef struct trip {
     const reduce_tile *tile;
     const pass *pass;
     const void *centre;
+    bool gives_results;
 } trip;
 
 /* Returns a number that is equal for blocks of equal shape. */
@@ -127,12 +143,12 @@ static int64_t locate_block(const trip *t, int64_t chunk, region *r)
     locate_tile(&plan->chunks, chunk, origin, &r->box);
     const int rank = r->box.rank;
     const int64_t shape =
-        short_axes(&plan->chunks, &r->box) | short_axes(&plan->tiles, &t->tile->box);
+        short_axes(&plan->chunks, &r->box) | short_axes(&plan->tiles, &t->tile->tile.box);
 
-    r->centre = dense_view(&t->tile->box, (void *)t->centre);
+    r->centre = dense_view(&t->tile->tile.box, (void *)t->centre);
     for (int d = 0; d < rank; d++) {
-        origin[d] += t->tile->origin[d];
-        r->box.extent[d] *= t->tile->box.extent[d];
+        origin[d] += t->tile->tile.origin[d];
+        r->box.extent[d] *= t->tile->tile.box.extent[d];
         r->values.stride[d] = plan->input_stride[d];
         r->mask.stride[d] = plan->mask_stride[d];
         r->centre.stride[d] *= !plan->reduced[d];
@@ -165,20 +181,27 @@ static int next_axis(const reduce_plan *plan, const box *b)
     return longest;
 }
 
-static void sweep_axes(worker *w, const trip *t, sweep *s, void *totals)
+static void sweep_block(worker *w, const trip *t, const box *b, const view *source, memo_key key,
+                        void *totals)
 {
-    const folder later = later_folder(s->folder);
-    for (bool last = false; !last; s->folder = &later, s->source = s->target) {
-        const int axis = next_axis(t->tile->reduction->plan, &s->box);
-        s->taps = axis < 0 ? 1 : s->box.extent[axis];
-        s->tap_stride = axis < 0 ? 0 : s->source.stride[axis];
+    if (tape_replay(w, key, source->data, totals))
+        return;
+    folder first = t->pass->folder;
+    first.streams = !t->pass->lifted;
+    const folder later = later_folder(&first);
+    sweep s = {&first, *b, *source};
+    for (bool last = false; !last; s.folder = &later, s.source = s.target) {
+        const int axis = next_axis(t->tile->reduction->plan, &s.box);
+        s.taps = axis < 0 ? 1 : s.box.extent[axis];
+        s.tap_stride = axis < 0 ? 0 : s.source.stride[axis];
         if (axis >= 0)
-            s->box.extent[axis] = 1;
-        const int64_t count = box_count(&s->box);
+            s.box.extent[axis] = 1;
+        const int64_t count = box_count(&s.box);
         last = count == t->tile->tile.count;
-        s->target = dense_view(&s->box, last ? totals : sweep_scratch(w, &later, count));
-        sweep_run(w, s);
+        s.target = dense_view(&s.box, last ? totals : sweep_scratch(w, &later, count));
+        sweep_run(w, &s);
     }
+    tape_finish(w);
 }
 
 static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals)
@@ -186,11 +209,13 @@ static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals)
     checkpoint(w);
     const scratch_mark mark = w->top;
     region r;
-    const tape_key key = {t->pass, locate_block(t, chunk, &r)};
-    const view source = lift(w, &t->tile->reduction->plan->recipe.goal, t->pass, &r);
-    if (!tape_replay(w, key, source.data, totals)) {
-        sweep_axes(w, t, &(sweep){&t->pass->folder, r.box, source}, totals);
-        tape_finish(w);
+    const memo_key key = {t->pass, locate_block(t, chunk, &r)};
+    const goal *g = &t->tile->reduction->plan->recipe.goal;
+    if (t->pass->prelude == SEARCH) {
+        search_block(w, g, t->pass, &r, key, t->gives_results, totals);
+    } else {
+        const view source = lift(w, g, t->pass, &r);
+        sweep_block(w, t, &r.box, &source, key, totals);
     }
     scratch_release(w, mark);
 }
@@ -259,8 +284,8 @@ static void *fold_tile(tile *base, const pass *p, const void *centre, bool final
 {
     const reduce_tile *t = TD_CONTAINER_OF(base, reduce_tile, tile);
     const int64_t chunks = t->reduction->plan->chunk_count;
-    const trip journey = {t, p, centre};
-    if (final && chunks == 1) {
+    const trip journey = {t, p, centre, final && chunks == 1};
+    if (journey.gives_results) {
         fold_block(base->worker, &journey, 0, base->output);
         return NULL;
     }
@@ -279,17 +304,10 @@ static void reduce_tiles(worker *w, const void *context, int64_t first, int64_t 
 {
     const reduction *job = context;
     const reduce_plan *plan = job->plan;
-    const scratch_mark mark = w->top;
-    reduce_tile t = {{w, &plan->recipe, .fold = fold_tile}, job};
-    locate_tile(&plan->tiles, first, t.origin, &t.box);
-    for (; count > 0; count--, next_tile(&plan->tiles, t.origin, &t.box)) {
-        checkpoint(w);
-        t.tile.count = box_count(&t.box);
-        t.tile.output = job->output + offset_of(t.box.rank, t.origin, plan->output_stride) *
-                                          size_of(plan->recipe.goal.target);
-        evaluate(&t.tile);
-        scratch_release(w, mark);
-    }
+    reduce_tile t;
+    t.tile = (tile){w, &plan->recipe, &plan->tiles, job->output, plan->output_stride, fold_tile};
+    t.reduction = job;
+    evaluate_tiles(&t.tile, first, count);
 }
 
 /* Runs on one thread, which holds whatever the others share. */

@@ -75,6 +75,14 @@ void call_kernel(worker *w, const nest *n, fold_kernel *kernel, fold_job job)
 {
     job.taps = n->taps;
     job.tap_step = n->tap_step * source_size(n);
+    if (n->taps > 1 && n->taps <= MOST_LISTED_TAPS) {
+        ptrdiff_t *offsets = tape_constant(w, n->taps * (int64_t)sizeof *offsets);
+        for (int tap = 0; tap < n->taps; tap++)
+            offsets[tap] =
+                n->tap_offsets ? n->tap_offsets[tap] * source_size(n) : tap * job.tap_step;
+        job.tap_offsets = offsets;
+    }
+    job.streams = n->folder->streams;
     job.width = n->width;
     job.inner = loop_in_bytes(n, 0);
     job.outer = loop_in_bytes(n, 1);
@@ -83,10 +91,15 @@ void call_kernel(worker *w, const nest *n, fold_kernel *kernel, fold_job job)
     call_in_loops(w, n, kernel, &job, n->depth, n->source, n->target);
 }
 
+static fold_kernel *kernel_for(const worker *w, const nest *n)
+{
+    const fold *f = n->folder->first;
+    return n->width < lanes_of(w->kernels, f) || n->taps == 0 ? f->pixels : f->rows;
+}
+
 void fold_directly(worker *w, nest n)
 {
-    const fold *f = n.folder->first;
-    fold_kernel *kernel = n.width < lanes_of(w->kernels, f) || n.taps == 0 ? f->pixels : f->rows;
+    fold_kernel *kernel = kernel_for(w, &n);
     const int64_t round = n.taps <= MOST_TAPS ? n.taps : TAPS_PER_ROUND;
     for (int64_t left = n.taps;; n.source += round * n.tap_step * source_size(&n)) {
         n.taps = td_min(left, round);
@@ -214,10 +227,11 @@ void run_nest(worker *w, nest n)
     scratch_release(w, mark);
 }
 
-/* Leaves out `skipped_axis`. */
-static nest nest_of(const sweep *s, int skipped_axis)
+/* Leaves out `skipped_axis`. With a `width` of 0, no loop becomes a part of the rows. */
+static nest nest_of(const sweep *s, int skipped_axis, int64_t width)
 {
-    nest n = {s->folder, s->source.data, s->target.data, false, s->taps, s->tap_stride, .width = 1};
+    nest n = {s->folder, s->source.data, s->target.data, false,
+              s->taps,   s->tap_stride,  .width = width};
     if (s->taps == 0)
         n.source = n.target;
     const int64_t *source_stride = s->taps ? s->source.stride : s->target.stride;
@@ -230,7 +244,24 @@ static nest nest_of(const sweep *s, int skipped_axis)
 void sweep_run(worker *w, const sweep *s)
 {
     if (box_count(&s->box) > 0)
-        run_nest(w, nest_of(s, -1));
+        run_nest(w, nest_of(s, -1, 1));
+}
+
+static int64_t even_spacing(const int64_t *offsets, int64_t count)
+{
+    for (int64_t i = 2; i < count; i++)
+        if (offsets[i] != i * offsets[1])
+            return 0;
+    return count > 1 ? offsets[1] : 0;
+}
+
+void sweep_listed(worker *w, const sweep *s, const int64_t *tap_offsets, fold_job job)
+{
+    const int last = s->box.rank - 1;
+    nest n = job.strip ? nest_of(s, last, 0) : nest_of(s, -1, 1);
+    n.tap_offsets = tap_offsets;
+    n.tap_step = job.strip || !job.finishes ? even_spacing(tap_offsets, s->taps) : 0;
+    call_kernel(w, &n, job.strip ? s->folder->first->strips : kernel_for(w, &n), job);
 }
 
 void sweep_windows(worker *w, const sweep *s, int axis, const td_window *windows)
@@ -238,7 +269,7 @@ void sweep_windows(worker *w, const sweep *s, int axis, const td_window *windows
     if (box_count(&s->box) == 0)
         return;
     const scratch_mark mark = w->top;
-    fold_in_stacks(w, nest_of(s, axis), windows, s->box.extent[axis], s->target.stride[axis]);
+    fold_in_stacks(w, nest_of(s, axis, 1), windows, s->box.extent[axis], s->target.stride[axis]);
     scratch_release(w, mark);
 }
 

@@ -5,11 +5,14 @@
 #include "plugins/cpu/box.h"
 #include "plugins/cpu/worker.h"
 
+enum { MOST_LISTED_TAPS = 32 };
+
 /* A fold, and what continues from its lanes. */
 typedef struct folder {
     const fold *first; /* reads the source */
     const fold *later; /* reads lanes */
     int bias;          /* for `first` */
+    bool streams;      /* the source comes from memory, and is read once */
 } folder;
 
 static inline folder later_folder(const folder *f)
@@ -30,6 +33,10 @@ typedef struct sweep {
 } sweep;
 
 void sweep_run(worker *w, const sweep *s);
+
+/* The same, with taps at these offsets. There are at most MOST_LISTED_TAPS, and the first is 0.
+ * `job` says how to finish. If it has a strip, the last axis of the box is that strip's lanes. */
+void sweep_listed(worker *w, const sweep *s, const int64_t *tap_offsets, fold_job job);
 
 /* The same, with a window of its own for each index along `axis`, where the source's stride is the
  * taps'. The windows are a tape_constant. Neither end of the windows may move backwards. The cost

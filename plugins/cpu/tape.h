@@ -1,18 +1,13 @@
-/* Most tiles of a tensor have the same shape, and planning one costs as much as computing it. So a
- * worker records the kernel calls that the first of them makes, and replays them for the rest. */
+/* Most tiles of a tensor have the same shape, and planning one costs as much as computing it. So
+ * the kernel calls that the first of them makes are recorded, and replayed for the rest. */
 #pragma once
 
 #include "plugins/cpu/worker.h"
 
-/* Work with equal keys must make the same calls, relative to its source and its target. */
-typedef struct tape_key {
-    const void *owner;
-    int64_t shape;
-} tape_key;
-
 /* Does the work and returns true if there is a tape of it. Otherwise the caller does it, with
- * nothing but tape_call and scratch, and then calls tape_finish. */
-bool tape_replay(worker *w, tape_key key, const char *source, char *target);
+ * nothing but tape_call and scratch, and then calls tape_finish. Work with equal keys must make the
+ * same calls, relative to its source and its target. */
+bool tape_replay(worker *w, memo_key key, const char *source, char *target);
 void tape_finish(worker *w);
 
 /* Calls a kernel once for each turn of a loop, and records that if a tape is being made. */

@@ -1,5 +1,6 @@
 #include "plugins/cpu/worker.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -9,6 +10,9 @@ enum { MAX_WORKERS = 64, BLOCK_BYTES = 96 << 10, BATCHES_PER_WORKER = 16 };
 
 /* A thread is woken only for this much work. */
 static const double seconds_per_worker = 20e-6;
+
+/* Threads give way to others between batches. */
+static const double seconds_per_batch = 100e-6;
 
 struct scratch_block {
     struct scratch_block *next;
@@ -38,29 +42,18 @@ static void release_blocks(const td_host *host, struct scratch_block **chain)
     }
 }
 
-static struct scratch_block *new_block(worker *w, size_t capacity, struct scratch_block *next)
-{
-    const td_host *host = w->session->host;
-    struct scratch_block *block = host->allocate(host, sizeof *block + capacity);
-    if (!block)
-        abandon(w, TD_RESOURCE_EXHAUSTED);
-    *block = (struct scratch_block){next, capacity};
-    return block;
-}
-
-void *worker_keep(worker *w, size_t bytes)
-{
-    w->kept = new_block(w, bytes, w->kept);
-    return w->kept->bytes;
-}
-
 /* Moves to the next block, replacing what follows the current one if it is too small. */
 static void grow(worker *w, size_t bytes)
 {
     struct scratch_block **next = w->top.block ? &w->top.block->next : &w->blocks;
     if (!*next || (*next)->capacity < bytes) {
-        release_blocks(w->session->host, next);
-        *next = new_block(w, (size_t)td_max((int64_t)(bytes + bytes / 8), BLOCK_BYTES), NULL);
+        const td_host *host = w->session->host;
+        const size_t capacity = (size_t)td_max((int64_t)(bytes + bytes / 8), BLOCK_BYTES);
+        release_blocks(host, next);
+        *next = host->allocate(host, sizeof **next + capacity);
+        if (!*next)
+            abandon(w, TD_RESOURCE_EXHAUSTED);
+        **next = (struct scratch_block){NULL, capacity};
     }
     w->top = (scratch_mark){*next, 0};
 }
@@ -97,6 +90,7 @@ static void run_batch(void *context, int64_t batch, int seat)
     struct crew *crew = context;
     worker *w = &crew->workers[seat];
     w->top = (scratch_mark){0};
+    w->recorder = NULL;
     if (setjmp(w->abandon) == 0) {
         const int64_t first = batch * crew->batch;
         crew->task(w, crew->context, first, td_min(crew->batch, crew->count - first));
@@ -113,13 +107,13 @@ void run_tasks(session *s, int64_t count, double seconds, task_fn *task, const v
     crew.task = task;
     crew.context = context;
     crew.count = count;
-    crew.batch = seats == 1 ? count : td_ceil_div(count, (int64_t)seats * BATCHES_PER_WORKER);
+    const double batches = fmax(seats * BATCHES_PER_WORKER, seconds / seconds_per_batch);
+    crew.batch = seats == 1 ? count : (int64_t)ceil((double)count / batches);
     for (int seat = 0; seat < seats; seat++) {
         crew.workers[seat].session = s;
         crew.workers[seat].kernels = s->kernels;
-        crew.workers[seat].blocks = crew.workers[seat].kept = NULL;
-        crew.workers[seat].tapes = NULL;
-        crew.workers[seat].task_state = NULL;
+        crew.workers[seat].blocks = NULL;
+        crew.workers[seat].draft = (draft){0};
     }
 
     if (seats == 1)
@@ -129,6 +123,6 @@ void run_tasks(session *s, int64_t count, double seconds, task_fn *task, const v
 
     for (int seat = 0; seat < seats; seat++) {
         release_blocks(s->host, &crew.workers[seat].blocks);
-        release_blocks(s->host, &crew.workers[seat].kept);
+        draft_discard(&crew.workers[seat].draft);
     }
 }

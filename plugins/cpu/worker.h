@@ -6,6 +6,7 @@
 #include <tensord/plugin.h>
 
 #include "plugins/cpu/kernels.h"
+#include "plugins/cpu/memo.h"
 
 /* Kernels may read and write this far past the end of a scratch buffer. */
 enum { SLACK = 3 * MAX_VECTOR };
@@ -16,6 +17,7 @@ typedef struct session {
     const kernels *kernels;
     const td_run *run;
     bool flags_work;         /* whether floating-point exception flags can be relied on */
+    memos *memos;            /* the plan's */
     _Atomic td_code failure; /* the first, if any */
 } session;
 
@@ -25,13 +27,13 @@ typedef struct scratch_mark {
 } scratch_mark;
 
 /* One thread's state. A task that is cancelled or out of memory leaves by longjmp, so tasks own
- * nothing but scratch. */
+ * nothing but scratch and the draft. */
 typedef struct worker {
     _Alignas(64) session *session;
     const kernels *kernels;
-    struct scratch_block *blocks, *kept;
-    struct tape_shelf *tapes;
-    void *task_state; /* for tasks to carry kept memory from one batch to the next; starts NULL */
+    struct scratch_block *blocks;
+    draft draft;
+    struct recorder *recorder; /* while a tape is being made */
     scratch_mark top;
     jmp_buf abandon;
 } worker;
@@ -50,9 +52,6 @@ void *scratch_take(worker *w, int64_t count, element type);
 
 /* The same without slack. */
 void *scratch_reserve(worker *w, int64_t bytes);
-
-/* Aligned memory that outlasts the task: it is freed when run_tasks returns. */
-void *worker_keep(worker *w, size_t bytes);
 
 static inline void scratch_release(worker *w, scratch_mark mark)
 {

@@ -3,13 +3,15 @@
 
 #include "plugins/cpu/kernels/local.h"
 #include "plugins/cpu/simd/exp.h"
+#include "plugins/cpu/simd/log.h"
 
-ALWAYS_INLINE void exp_row(element type, char *target, const char *source, int64_t count)
+ALWAYS_INLINE void exp_or_log(row_op op, element type, char *target, const char *source,
+                              int64_t count)
 {
     for (ptrdiff_t left = count * size_of(type); left > 0;
          left -= VEC_BYTES, source += VEC_BYTES, target += VEC_BYTES) {
         const vec x = left >= VEC_BYTES ? vec_load(source) : vec_load_first(source, left);
-        vec_store_within(target, vec_exp(type, true, x), left);
+        vec_store_within(target, op == ROW_EXP ? vec_exp(type, true, x) : vec_log(type, x), left);
     }
 }
 
@@ -62,9 +64,13 @@ void LOCAL(apply)(row_op op, element type, void *target, const void *a, const vo
                   double scalar, int64_t count)
 {
     if (op == ROW_EXP && type == F32)
-        exp_row(F32, target, a, count);
+        exp_or_log(ROW_EXP, F32, target, a, count);
     else if (op == ROW_EXP && type == F64)
-        exp_row(F64, target, a, count);
+        exp_or_log(ROW_EXP, F64, target, a, count);
+    else if (op == ROW_LOG && type == F32)
+        exp_or_log(ROW_LOG, F32, target, a, count);
+    else if (op == ROW_LOG && type == F64)
+        exp_or_log(ROW_LOG, F64, target, a, count);
     else if (type == F32)
         apply_f32(op, target, a, b, (float)scalar, count);
     else if (type == F64)

@@ -30,6 +30,8 @@
     X(F16, AS_IS, F32, SUM, true)          \
     X(BF16, AS_IS, F32, SUM, true)         \
     X(F32, AS_IS, F32, SUM, true)          \
+    X(F16, AS_IS, F64, SUM, false)         \
+    X(BF16, AS_IS, F64, SUM, false)        \
     X(F32, AS_IS, F64, SUM, false)         \
     X(F64, AS_IS, F64, SUM, true)          \
     X(FEXT, AS_IS, FEXT, SUM, false)       \
@@ -60,6 +62,8 @@
     X(F16, SQUARE, F32, SUM, false)        \
     X(BF16, SQUARE, F32, SUM, false)       \
     X(F32, SQUARE, F32, SUM, true)         \
+    X(F16, SQUARE, F64, SUM, false)        \
+    X(BF16, SQUARE, F64, SUM, false)       \
     X(F32, SQUARE, F64, SUM, false)        \
     X(F64, SQUARE, F64, SUM, false)        \
     X(FEXT, SQUARE, FEXT, SUM, false)      \
@@ -79,7 +83,7 @@
 
 #define DECLARE_FOLD(...)                                                                      \
     fold_kernel NAME(rows, __VA_ARGS__), NAME(stacks, __VA_ARGS__), NAME(pixels, __VA_ARGS__), \
-        NAME(picks, __VA_ARGS__), NAME(runs, __VA_ARGS__);                                     \
+        NAME(picks, __VA_ARGS__), NAME(runs, __VA_ARGS__), NAME(strips, __VA_ARGS__);          \
     static inline vec NAME(load, __VA_ARGS__)(const char *source, vec bias)                    \
     {                                                                                          \
         return load((flavour){__VA_ARGS__}, source, bias);                                     \
@@ -87,6 +91,10 @@
     static inline vec NAME(combine, __VA_ARGS__)(vec a, vec b)                                 \
     {                                                                                          \
         return combine((flavour){__VA_ARGS__}, a, b);                                          \
+    }                                                                                          \
+    static inline vec NAME(finish, __VA_ARGS__)(vec v, vec factors)                            \
+    {                                                                                          \
+        return finish((flavour){__VA_ARGS__}, v, factors);                                     \
     }                                                                                          \
     static inline vec NAME(identity, __VA_ARGS__)(void)                                        \
     {                                                                                          \
@@ -99,6 +107,6 @@ FOLDS(DECLARE_FOLD)
     void NAME(kernel, __VA_ARGS__)(const fold_job *job, const char *source, char *target)    \
     {                                                                                        \
         const flavour f = {__VA_ARGS__, NAME(load, __VA_ARGS__), NAME(combine, __VA_ARGS__), \
-                           NAME(identity, __VA_ARGS__)};                                     \
+                           NAME(identity, __VA_ARGS__), NAME(finish, __VA_ARGS__)};          \
         fold_##kernel(f, *job, (place){source, target});                                     \
     }

@@ -19,6 +19,7 @@ typedef struct flavour {
     vec (*load)(const char *source, vec bias);
     vec (*combine)(vec a, vec b);
     vec (*identity)(void);
+    vec (*finish)(vec v, vec factors);
 } flavour;
 
 /* No processor has instructions for the 16-byte lanes, so they are taken one by one. */
@@ -157,6 +158,22 @@ ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
     case ORDERED: return vec_add(f.lane, flip_negatives(f.lane, v), nan_rotation(f.source, f.op));
     default: return v;
     }
+}
+
+ALWAYS_INLINE bool finishes_by_factors(flavour f)
+{
+    return f.op == SUM && f.map != ABSOLUTE && f.source == f.lane &&
+           (f.lane == F32 || f.lane == F64);
+}
+
+ALWAYS_INLINE vec finish(flavour f, vec v, vec factors)
+{
+    if (f.map == ORDERED)
+        return flip_negatives(f.lane, vec_subtract(f.lane, v, nan_rotation(f.source, f.op)));
+    if (!finishes_by_factors(f))
+        return v;
+    v = vec_multiply(f.lane, v, factors);
+    return f.map == SQUARE ? vec_sqrt(f.lane, v) : v;
 }
 
 ALWAYS_INLINE ptrdiff_t lane_count(flavour f)

@@ -17,5 +17,7 @@ DECLARE_KERNEL(apply);
 DECLARE_KERNEL(unorder);
 DECLARE_KERNEL(drop_nan);
 DECLARE_KERNEL(blank);
+DECLARE_KERNEL(search_rows);
+DECLARE_KERNEL(search_runs);
 DECLARE_KERNEL(make_keys);
 DECLARE_KERNEL(read_keys);

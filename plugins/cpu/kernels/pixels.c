@@ -16,6 +16,7 @@ ALWAYS_INLINE void fold_pixel_groups(flavour f, fold_job job, line *l, int count
     for (; l->left >= count; l->left -= count) {
         vec folded[GROUP];
         fold_taps(f, job, l->at.source, count, offsets, folded);
+        finish_evenly(f, job, count, folded);
         FOR_GROUP(i, count) {
             if (job.accumulate)
                 folded[i] = f.combine(vec_load_first(l->at.target, l->room), folded[i]);
@@ -51,6 +52,7 @@ ALWAYS_INLINE void fill_with_identity(flavour f, fold_job job, place start)
 
 ALWAYS_INLINE void fold_pixels(flavour f, fold_job job, place start)
 {
+    job.streams = false;
     if (job.taps == 0)
         fill_with_identity(f, job, start);
     else if (has_own_loop(f, job, 2))
@@ -73,7 +75,8 @@ ALWAYS_INLINE vec fold_and_pick(flavour f, fold_job job, picking how, vec bytes,
     switch (how) {
     case PAIRS: return combine_pairs(f, folded[0], folded[1]);
     case EVENS: return vec_alternate(size_of(f.lane), false, folded[0], folded[1]);
-    default: return vec_pick(size_of(f.lane), bytes, folded[0], folded[how == FROM_TWO]);
+    case FROM_ONE: return vec_shuffle(size_of(f.lane), bytes, folded[0]);
+    default: return vec_pick(size_of(f.lane), bytes, folded[0], folded[1]);
     }
 }
 
@@ -105,6 +108,7 @@ ALWAYS_INLINE void fold_picks(flavour f, fold_job job, place start)
 {
     if (size_of(f.lane) == 16) /* the planner never picks these */
         return;
+    job.streams = false;
     const bool alternate = job.width == 1 && job.inner.source == 2 * size_of(f.source);
     const int last_byte = job.picked.bytes[job.picked.count * job.inner.target - 1];
     if (f.tuned && last_byte < VEC_BYTES)

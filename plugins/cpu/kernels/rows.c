@@ -13,6 +13,7 @@ ALWAYS_INLINE void fold_columns(flavour f, fold_job job, place at, const columns
 {
     vec folded[GROUP];
     fold_taps(f, job, at.source, c->count, c->source, folded);
+    finish_evenly(f, job, c->count, folded);
     if (job.accumulate)
         FOR_GROUP(i, c->count)
             folded[i] = f.combine(vec_load(at.target + c->target[i]), folded[i]);
@@ -95,16 +96,33 @@ ALWAYS_INLINE void walk_rows(flavour f, fold_job job, bool stacked, int group, p
     }
 }
 
+/* With few taps the processor overlaps one vector with the next by itself, so all that counts is a
+ * short loop. */
+ALWAYS_INLINE void walk_few_taps(flavour f, fold_job job, place start)
+{
+    const int64_t last = job.width - lane_count(f);
+    const columns one = {1};
+    FOR_LOOP(outer, start, job.outer) {
+        FOR_LOOP(row, outer.here, job.inner) {
+            const place end = moved(row.here, last * size_of(f.source), last * size_of(f.lane));
+            for (place at = row.here; at.target < end.target;
+                 at = moved(at, load_bytes(f), VEC_BYTES))
+                fold_columns(f, job, at, &one);
+            fold_columns(f, job, end, &one);
+        }
+    }
+}
+
 ALWAYS_INLINE void fold_rows(flavour f, fold_job job, place start)
 {
     if (has_own_loop(f, job, 2))
-        walk_rows(f, with_taps(job, 2), false, 2, start);
+        walk_few_taps(f, with_taps(job, 2), start);
     else if (has_own_loop(f, job, 3))
-        walk_rows(f, with_taps(job, 3), false, 2, start);
+        walk_few_taps(f, with_taps(job, 3), start);
     else if (has_own_loop(f, job, 4))
-        walk_rows(f, with_taps(job, 4), false, 2, start);
+        walk_few_taps(f, with_taps(job, 4), start);
     else if (has_own_loop(f, job, 5))
-        walk_rows(f, with_taps(job, 5), false, 2, start);
+        walk_few_taps(f, with_taps(job, 5), start);
     else
         walk_rows(f, job, false, size_of(f.lane) < 16 ? GROUP : 2, start);
 }

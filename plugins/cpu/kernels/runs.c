@@ -56,9 +56,12 @@ ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
 ALWAYS_INLINE void fold_pieces(flavour f, const run_shape *shape, const char *first,
                                ptrdiff_t apart, ptrdiff_t step, int64_t count, vec *folded)
 {
-    for (; count > 0; count--, first += step)
+    for (; count > 0; count--, first += step) {
+        if (step > piece_bytes(f))
+            prefetch(first + RUN_AHEAD, step);
         FOR_GROUP(i, GROUP)
             folded[i] = f.combine(folded[i], load_piece(f, shape, first + i * apart));
+    }
 }
 
 /* One run becomes one vector. Totals are taken in two levels, so that no lane sees more than 40
@@ -115,6 +118,8 @@ ALWAYS_INLINE void fold_runs(flavour f, fold_job job, place start)
 
         /* Short runs go side by side, which shares the loop between them. */
         for (; shape.whole < SHORT_RUN && size_of(f.lane) < 16 && left >= GROUP; left -= GROUP) {
+            if (job.streams)
+                prefetch(at.source + RUN_AHEAD, GROUP * step);
             FOR_GROUP(i, GROUP)
                 folded[i] = load_rest(f, &shape, at.source + i * step);
             fold_pieces(f, &shape, at.source, step, piece_bytes(f), shape.whole, folded);

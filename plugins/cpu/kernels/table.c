@@ -7,7 +7,8 @@
      NAME(stacks, __VA_ARGS__), \
      NAME(pixels, __VA_ARGS__), \
      NAME(picks, __VA_ARGS__),  \
-     NAME(runs, __VA_ARGS__)},
+     NAME(runs, __VA_ARGS__),   \
+     NAME(strips, __VA_ARGS__)},
 
 static const fold folds[] = {FOLDS(FOLD_ROW)};
 
@@ -21,7 +22,7 @@ static const fold *find_fold(element source, mapping map, element lane, combiner
 
 const kernels LOCAL(kernels) = {
     .vector_bytes = VEC_BYTES,
-    .pick_cost = PICK_COST,
+    .pick_cost = {PICK_COST},
     .glue = &LOCAL(glue_kernels),
     .find_fold = find_fold,
     .convert = LOCAL(convert),
@@ -30,6 +31,8 @@ const kernels LOCAL(kernels) = {
     .unorder = LOCAL(unorder),
     .drop_nan = LOCAL(drop_nan),
     .blank = LOCAL(blank),
+    .search_rows = LOCAL(search_rows),
+    .search_runs = LOCAL(search_runs),
     .make_keys = LOCAL(make_keys),
     .read_keys = LOCAL(read_keys),
 };

@@ -8,6 +8,17 @@ enum { GROUP = 4 };
 
 #define FOR_GROUP(i, count) _Pragma("GCC unroll 4") for (int i = 0; i < (count); i++)
 
+/* How many bytes ahead to prefetch: in each of several rows, and in a single one. */
+enum { ROWS_AHEAD = 512, RUN_AHEAD = 2048 };
+
+ALWAYS_INLINE void prefetch(const char *source, ptrdiff_t bytes)
+{
+    enum { CACHE_LINE = 64 };
+#pragma GCC unroll 4
+    for (ptrdiff_t done = 0; done < bytes; done += CACHE_LINE)
+        __builtin_prefetch(source + done);
+}
+
 typedef struct place {
     const char *source;
     char *target;
@@ -38,7 +49,7 @@ ALWAYS_INLINE fold_job with_taps(fold_job job, int taps)
 
 ALWAYS_INLINE bool has_own_loop(flavour f, fold_job job, int taps)
 {
-    return f.tuned && job.taps == taps && !job.accumulate;
+    return f.tuned && job.taps == taps && job.tap_step != 0 && !job.accumulate;
 }
 
 ALWAYS_INLINE vec bias_of(flavour f, fold_job job, int64_t times)
@@ -61,13 +72,25 @@ ALWAYS_INLINE void fold_taps(flavour f, fold_job job, const char *source, int co
                 folded[i] =
                     f.combine(folded[i], f.load(source + tap * job.tap_step + offsets[i], bias));
     } else {
-        for (int64_t left = job.taps - 1; left > 0; left--) {
-            source += job.tap_step;
+        if (job.streams)
+            prefetch(source + ROWS_AHEAD, count * load_bytes(f));
+        for (int64_t tap = 1; tap < job.taps; tap++) {
+            const char *row = source + job.tap_offsets[tap];
+            if (job.streams)
+                prefetch(row + ROWS_AHEAD, count * load_bytes(f));
             FOR_GROUP(i, count)
-                folded[i] = f.combine(folded[i], f.load(source + offsets[i], bias));
+                folded[i] = f.combine(folded[i], f.load(row + offsets[i], bias));
         }
     }
     if (takes_bias(f) && f.map == AS_IS)
         FOR_GROUP(i, count)
             folded[i] = vec_subtract(f.lane, folded[i], bias_of(f, job, job.taps));
+}
+
+/* A job that finishes has no tap step, and so no loop of its own. */
+ALWAYS_INLINE void finish_evenly(flavour f, fold_job job, int count, vec *folded)
+{
+    if (!__builtin_constant_p(job.taps) && job.finishes)
+        FOR_GROUP(i, count)
+            folded[i] = f.finish(folded[i], vec_real(f.lane, job.factor));
 }

@@ -16,6 +16,12 @@ ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
 {
     if (size_of(to) == 4 * size_of(from)) {
         const uint8x8_t bytes = load_four_bytes(source);
+        if (is_half(from)) {
+            const float32x4_t floats = from == F16
+                                           ? vcvt_f32_f16((float16x4_t)bytes)
+                                           : (float32x4_t)vshll_n_u16((uint16x4_t)bytes, 16);
+            return (vec)vcvt_f64_f32(vget_low_f32(floats));
+        }
         return from == I8 ? (vec)vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)bytes)))
                           : (vec)vmovl_u16(vget_low_u16(vmovl_u8(bytes)));
     }
@@ -79,15 +85,23 @@ ALWAYS_INLINE vec vec_pairwise(element lane, bool sum, bool max, vec a, vec b)
 #undef PAIRWISE
 }
 
-#define PICK_COST \
-    {             \
-        1, 1      \
-    }
+#define PICK_COST 1, 1, 1, 1, 1, 1
 
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {
     (void)unit;
     return (vec)vqtbl2q_u8((uint8x16x2_t){{(uint8x16_t)a, (uint8x16_t)b}}, (uint8x16_t)bytes);
+}
+
+ALWAYS_INLINE vec vec_shuffle(int unit, vec bytes, vec a)
+{
+    (void)unit;
+    return (vec)vqtbl1q_u8((uint8x16_t)a, (uint8x16_t)bytes);
+}
+
+ALWAYS_INLINE vec vec_sqrt(element lane, vec v)
+{
+    return lane == F32 ? (vec)vsqrtq_f32((float32x4_t)v) : (vec)vsqrtq_f64((float64x2_t)v);
 }
 
 ALWAYS_INLINE vec vec_add_adjacent(element from, vec v)

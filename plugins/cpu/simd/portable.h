@@ -1,7 +1,8 @@
 /* The compiler's generic vectors, for any little-endian processor. See vec.h. */
 #pragma once
 
-#include "core/half.h"
+#include <math.h>
+
 #include "plugins/cpu/simd/shuffle16.h"
 
 /* Widens the integers in the low half of v. */
@@ -27,11 +28,11 @@ ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
     long long low = 0;
     memcpy(&low, source, (size_t)(VEC_BYTES * size_of(from) / size_of(to)));
     const vec v = {low, 0};
-    switch (from) {
-    case F16: return widen_f16(v);
-    case BF16: return vec_zip(2, false, (vec){0}, v);
-    case F32: return (vec)(vec_f64){((vec_f32)v)[0], ((vec_f32)v)[1]};
-    default: break;
+    if (is_float(from)) {
+        const vec floats = from == F16    ? widen_f16(v)
+                           : from == BF16 ? vec_zip(2, false, (vec){0}, v)
+                                          : v;
+        return to == F32 ? floats : (vec)(vec_f64){((vec_f32)floats)[0], ((vec_f32)floats)[1]};
     }
     const vec twice = widen_low(v, size_of(from), is_signed(from));
     return size_of(to) == 2 * size_of(from) ? twice : widen_low(twice, 2, is_signed(from));
@@ -39,8 +40,16 @@ ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
 
 ALWAYS_INLINE void vec_store_f16(void *target, vec v)
 {
-    for (int i = 0; i < VEC_BYTES / 4; i++)
-        ((uint16_t *)target)[i] = td_to_float16(((vec_f32)v)[i]);
+    /* The three cases of td_to_float16. */
+    const vec_i32 magnitude = (vec_i32)v & INT32_MAX;
+    const vec normal = (vec)((magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13);
+    const vec tiny = (vec)((vec_i32)((vec_f32)magnitude + 0.5F) & 0x7ff);
+    const vec beyond = (vec)(0x7c00 | ((magnitude > 0x7f800000) & 0x200));
+    const vec finite = vec_select((vec)(magnitude < (127 - 14) << 23), tiny, normal);
+    const vec halves = vec_select((vec)(magnitude < (127 + 16) << 23), finite, beyond) |
+                       (vec)((vec_u32)v >> 16 & 0x8000);
+    const vec packed = vec_alternate(2, false, halves, halves);
+    memcpy(target, &packed, VEC_BYTES / 2);
 }
 
 /* Propagates NaN. */
@@ -60,10 +69,7 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
 #undef A_WINS
 }
 
-#define PICK_COST \
-    {             \
-        24, 12    \
-    }
+#define PICK_COST 32, 32, 20, 20, 12, 12
 
 /* The baseline has no shuffle by a vector of indices, so this goes through memory. */
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
@@ -73,6 +79,19 @@ ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
     for (int i = 0; i < VEC_BYTES; i += unit)
         memcpy((char *)&picked + i, (const char *)both + ((vec_u8)bytes)[i], (size_t)unit);
     return picked;
+}
+
+ALWAYS_INLINE vec vec_shuffle(int unit, vec bytes, vec a)
+{
+    return vec_pick(unit, bytes, a, a);
+}
+
+ALWAYS_INLINE vec vec_sqrt(element lane, vec v)
+{
+    const vec_f32 x = (vec_f32)v;
+    if (lane == F32)
+        return (vec)(vec_f32){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+    return (vec)(vec_f64){sqrt(((vec_f64)v)[0]), sqrt(((vec_f64)v)[1])};
 }
 
 ALWAYS_INLINE vec vec_add_adjacent(element from, vec v)

@@ -4,15 +4,17 @@
  *   vec_widen(source, from, to)    loads as many `from` as make a vector of the wider `to`
  *   vec_store_f16(target, v)       stores F32 lanes as F16
  *   vec_extreme(lane, max, a, b)   for floats, and integers of up to 32 bits
+ *   vec_sqrt(lane, v)
  *   vec_zip(unit, high, a, b)      alternates units of a and b, drawn from the low or high half of
  *                                  each 16 bytes; or, for units of 16 or more, of each two units
  *   vec_alternate(unit, odd, a, b) the even or the odd units of a, then those of b
  *   vec_pick(unit, bytes, a, b)    the bytes of a and b that `bytes` lists, in whole units
- *   PICK_COST                      what that costs: see `kernels`
+ *   vec_shuffle(unit, bytes, a)    the same from one vector
+ *   PICK_COST                      what these cost: see `kernels`
  *   vec_add_adjacent(from, v)      I32 sums of the 8- or 16-bit integers in each four bytes
  *
- * It may supply vec_load_first and vec_store_first, and then defines HAS_MASKED_MOVES; and
- * vec_pairwise, with HAS_PAIRWISE. */
+ * It may supply vec_load_first, vec_store_first and vec_store_masked, and then defines
+ * HAS_MASKED_MOVES; and vec_pairwise, with HAS_PAIRWISE. */
 #pragma once
 
 #include <string.h>
@@ -103,6 +105,16 @@ ALWAYS_INLINE void vec_store_within(void *target, vec v, ptrdiff_t room)
         vec_store_first(target, v, room);
 }
 
+/* The same for a room that a loop does not change. */
+ALWAYS_INLINE void vec_store_fixed(void *target, vec v, ptrdiff_t room)
+{
+#ifdef HAS_MASKED_MOVES
+    vec_store_masked(target, v, room >= VEC_BYTES ? UINT64_MAX : (UINT64_C(1) << room) - 1);
+#else
+    vec_store_within(target, v, room);
+#endif
+}
+
 /* All 1s in the first `count` bytes. */
 ALWAYS_INLINE vec vec_first_bytes(ptrdiff_t count)
 {
@@ -119,6 +131,20 @@ ALWAYS_INLINE vec vec_splat(int size, uint64_t bits)
     case 4: return (vec)((vec_u32){0} + (uint32_t)bits);
     default: return (vec)((vec_u64){0} + bits);
     }
+}
+
+/* One lane of any type, in every lane. */
+ALWAYS_INLINE vec vec_load_splat(int size, const void *source)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, source, (size_t)size);
+    return vec_splat(size, bits);
+}
+
+/* Every F32 or F64 lane gets the value. */
+ALWAYS_INLINE vec vec_real(element lane, double value)
+{
+    return lane == F32 ? (vec)((float)value - (vec_f32){0}) : (vec)(value - (vec_f64){0});
 }
 
 /* Defines arithmetic on floats, and wrapping arithmetic on integers of 16 to 64 bits. */

@@ -5,17 +5,21 @@
 
 #if VEC_BYTES == 64
 #define MM(name) _mm512_##name
+#define HALF(name) _mm256_##name
 #define LOAD_HALF(source) _mm256_loadu_si256(source)
 #define LOAD_HALF_PS(source) _mm256_loadu_ps(source)
 #define LOAD_QUARTER(source) _mm_loadu_si128(source)
 #define STORE_HALF(target, v) _mm256_storeu_si256(target, v)
 #else
 #define MM(name) _mm256_##name
+#define HALF(name) _mm_##name
 #define LOAD_HALF(source) _mm_loadu_si128(source)
 #define LOAD_HALF_PS(source) _mm_loadu_ps(source)
 #define LOAD_QUARTER(source) _mm_loadl_epi64(source)
 #define STORE_HALF(target, v) _mm_storeu_si128(target, v)
 #endif
+
+typedef float half_f32 __attribute__((vector_size(VEC_BYTES / 2)));
 
 ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
 {
@@ -31,8 +35,14 @@ ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
     case U16: return MM(cvtepu16_epi32)(LOAD_HALF(source));
     case I32: return MM(cvtepi32_epi64)(LOAD_HALF(source));
     case U32: return MM(cvtepu32_epi64)(LOAD_HALF(source));
-    case F16: return (vec)MM(cvtph_ps)(LOAD_HALF(source));
-    case BF16: return MM(slli_epi32)(MM(cvtepu16_epi32)(LOAD_HALF(source)), 16);
+    case F16:
+        return twice ? (vec)MM(cvtph_ps)(LOAD_HALF(source))
+                     : (vec)MM(cvtps_pd)(HALF(cvtph_ps)(LOAD_QUARTER(source)));
+    case BF16:
+        if (twice)
+            return MM(slli_epi32)(MM(cvtepu16_epi32)(LOAD_HALF(source)), 16);
+        return (vec)MM(cvtps_pd)(
+            (half_f32)HALF(slli_epi32)(HALF(cvtepu16_epi32)(LOAD_QUARTER(source)), 16));
     default: return (vec)MM(cvtps_pd)(LOAD_HALF_PS(source));
     }
 }
@@ -58,6 +68,11 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
     default: return EXTREME(pd, vec_f64);
     }
 #undef EXTREME
+}
+
+ALWAYS_INLINE vec vec_sqrt(element lane, vec v)
+{
+    return lane == F32 ? (vec)MM(sqrt_ps)((vec_f32)v) : (vec)MM(sqrt_pd)((vec_f64)v);
 }
 
 ALWAYS_INLINE vec vec_zip(int unit, bool high, vec a, vec b)
@@ -116,10 +131,7 @@ ALWAYS_INLINE vec vec_alternate(int unit, bool odd, vec a, vec b)
 
 /* What depends on `bytes` alone is the same all through a loop, and so is computed before it. */
 #if VEC_BYTES == 64
-#define PICK_COST \
-    {             \
-        2, 1      \
-    }
+#define PICK_COST 3, 3, 1, 1, 1, 1
 
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {
@@ -136,7 +148,20 @@ ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
                                  within);
 }
 
+ALWAYS_INLINE vec vec_shuffle(int unit, vec bytes, vec a)
+{
+    if (unit == 1)
+        return vec_pick(unit, bytes, a, a);
+    return unit == 2 ? MM(permutexvar_epi16)(MM(srli_epi16)(bytes, 1), a)
+                     : MM(permutexvar_epi32)(MM(srli_epi32)(bytes, 2), a);
+}
+
 #define HAS_MASKED_MOVES
+
+ALWAYS_INLINE void vec_store_masked(void *target, vec v, uint64_t bytes)
+{
+    MM(mask_storeu_epi8)(target, bytes, v);
+}
 
 ALWAYS_INLINE vec vec_load_first(const void *source, ptrdiff_t bytes)
 {
@@ -145,13 +170,10 @@ ALWAYS_INLINE vec vec_load_first(const void *source, ptrdiff_t bytes)
 
 ALWAYS_INLINE void vec_store_first(void *target, vec v, ptrdiff_t bytes)
 {
-    MM(mask_storeu_epi8)(target, (UINT64_C(1) << bytes) - 1, v);
+    vec_store_masked(target, v, (UINT64_C(1) << bytes) - 1);
 }
 #else
-#define PICK_COST \
-    {             \
-        4, 2      \
-    }
+#define PICK_COST 2, 4, 2, 4, 1, 2
 
 /* Byte shuffles stay within 16 bytes, and give 0 for an index with its top bit set. */
 ALWAYS_INLINE vec pick_from(vec v, vec bytes, long long low_half, long long high_half)
@@ -161,6 +183,13 @@ ALWAYS_INLINE vec pick_from(vec v, vec bytes, long long low_half, long long high
     return MM(shuffle_epi8)(v, MM(adds_epu8)(bytes ^ halves, MM(set1_epi8)(0x70)));
 }
 
+ALWAYS_INLINE vec vec_shuffle(int unit, vec bytes, vec a)
+{
+    if (unit >= 4)
+        return MM(permutevar8x32_epi32)(a, MM(srli_epi32)(bytes, 2));
+    return pick_from(a, bytes, 0, 1) | pick_from(MM(permute4x64_epi64)(a, 0x4e), bytes, 1, 0);
+}
+
 ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
 {
     if (unit >= 4) {
@@ -168,9 +197,7 @@ ALWAYS_INLINE vec vec_pick(int unit, vec bytes, vec a, vec b)
         return (vec)MM(blendv_ps)((vec_f32)MM(permutevar8x32_epi32)(a, index),
                                   (vec_f32)MM(permutevar8x32_epi32)(b, index), (vec_f32)from_b);
     }
-    /* Bytes only ever move down, so the first 16 stay where they are. */
-    return pick_from(a, bytes, 0, 1) | pick_from(MM(permute2x128_si256)(a, b, 0x21), bytes, 1, 2) |
-           pick_from(b, bytes, 2, 3) | pick_from(MM(permute4x64_epi64)(b, 0xee), bytes, 3, 3);
+    return vec_shuffle(unit, bytes, a) | vec_shuffle(unit, bytes ^ MM(set1_epi8)(32), b);
 }
 #endif
 

@@ -1,40 +1,9 @@
-/* The vector operations that only the glue kernels need. Most take lanes of 4 or 8 bytes. */
+/* The vector operations that only the glue kernels need. */
 #pragma once
 
-#include "plugins/cpu/simd/vec.h"
+#include "plugins/cpu/simd/compare.h"
 
 #define UNROLLED _Pragma("GCC unroll 16")
-
-/* One lane of any type, in every lane. */
-ALWAYS_INLINE vec vec_load_splat(int size, const void *source)
-{
-    uint64_t bits = 0;
-    memcpy(&bits, source, (size_t)size);
-    return vec_splat(size, bits);
-}
-
-/* All 1s where a < b, as signed integers. */
-ALWAYS_INLINE vec vec_less(int size, vec a, vec b)
-{
-    return size == 4 ? (vec)((vec_i32)a < (vec_i32)b) : (vec)((vec_i64)a < (vec_i64)b);
-}
-
-/* The same as a bit for each lane. */
-ALWAYS_INLINE unsigned vec_less_bits(int size, vec a, vec b)
-{
-#if defined(ISA_avx512)
-    return size == 4 ? _mm512_cmplt_epi32_mask(a, b) : _mm512_cmplt_epi64_mask(a, b);
-#elif defined(ISA_avx2)
-    const vec less = vec_less(size, a, b);
-    return (unsigned)(size == 4 ? _mm256_movemask_ps((vec_f32)less)
-                                : _mm256_movemask_pd((vec_f64)less));
-#else
-    const vec weights = size == 4 ? (vec)(vec_u32){1, 2, 4, 8} : (vec){1, 2};
-    const vec_u64 bits = (vec_u64)(vec_less(size, a, b) & weights);
-    const uint64_t halves = bits[0] | bits[1];
-    return (unsigned)(halves | halves >> 32);
-#endif
-}
 
 /* A bit for each byte, which is 0 or 1. */
 ALWAYS_INLINE uint64_t vec_flag_bits(vec flags)
