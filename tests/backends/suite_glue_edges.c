@@ -187,6 +187,8 @@ static void long_lines(harness *h)
         {.op = SOFTMAX({1, {1}}), SHAPE(TD_FLOAT16, 3, 2, 1100, 20), .filling = FILL_UNIFORM},
         {.op = TOP_K(1500), SHAPE(TD_FLOAT16, 1, 10241), .filling = FILL_SPECIALS},
         {.op = TOP_K(3, .smallest = true), SHAPE(TD_FLOAT64, 1, 9217), .filling = FILL_SPECIALS},
+        {.op = TOP_K(1), SHAPE(TD_FLOAT64, 2, 200, 33), .filling = FILL_TIES},
+        {.op = TOP_K(1), SHAPE(TD_FLOAT16, 2, 9, 4096), .filling = FILL_SPECIALS},
         {.op = TOP_K(7), SHAPE(TD_FLOAT32, 1, 530001), .filling = FILL_RISING},
         {.op = TOP_K(40, {1, {0}}), SHAPE(TD_INT16, 2, 530001, 2), .filling = FILL_UNIFORM},
         {.op = OP(TRANSPOSE, transpose, {3, {1, 0, 2}}), SHAPE(TD_FLOAT64, 3, 2, 2, 17001)},

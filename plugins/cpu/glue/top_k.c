@@ -9,9 +9,16 @@
 
 enum { TILE = 4096, SHORTEST_SEGMENT = 1 << 18, SEGMENT_PER_WINNER = 4096 };
 
+/* One winner from a run that fits a tile needs no shortlist. */
+static bool is_plain_search(td_lines lines, int64_t k)
+{
+    return k == 1 && lines.inner == 1 && lines.length >= 2 * MOST_LANES && lines.length <= TILE;
+}
+
 static line_tiling tiling_for(td_lines lines, int64_t k, bool may_cut)
 {
-    const bool across = k <= MOST_LANES && lines.outer * lines.inner >= MOST_LANES &&
+    const bool across = k <= MOST_LANES && !is_plain_search(lines, k) &&
+                        lines.outer * lines.inner >= MOST_LANES &&
                         lines.length <= (lines.inner >= MOST_LANES ? 1024 : 256) / k;
     const int64_t segments =
         td_min(lines.length / SHORTEST_SEGMENT, lines.length / k / SEGMENT_PER_WINNER);
@@ -32,6 +39,8 @@ double plan_top_k(glue_plan *plan, const td_job *job)
     const int64_t count = td_shape_elements(&job->inputs[0].shape);
     if (p->tiling.across)
         return pass_seconds(plan->tools, 4 + k, count, p->input.to) + line_count * k * 1e-9;
+    if (is_plain_search(lines, p->k))
+        return pass_seconds(plan->tools, 4, count, p->input.to) + line_count * 10e-9;
     const double per_winner =
         size_of(p->input.to) * (2e-9 + 0.6e-9 * log2((double)lines.length / k));
     return pass_seconds(plan->tools, 2, count, p->input.to) + line_count * (50e-9 + k * per_winner);
@@ -46,23 +55,39 @@ typedef struct contest {
     int64_t *indices;
 } contest;
 
+/* The keys of a whole tile, in new scratch. */
+static void *keys_of(worker *w, const glue_plan *plan, const char *input, int64_t count)
+{
+    const top_k_plan *p = &plan->top_k;
+    void *room = scratch_take(w, count, p->input.to), *keys = scratch_take(w, count, p->input.to);
+    plan->tools.glue->make_keys(p->input.to, p->smallest, keys,
+                                cast_view(plan->tools, &p->input, room, input, count), count);
+    return keys;
+}
+
 static void select_across(worker *w, const contest *r, const line_tile *tile, const char *input,
                           char *values, int64_t *indices)
 {
     const toolkit tools = r->plan->tools;
     const top_k_plan *p = &r->plan->top_k;
-    const int64_t lines = most_lines(&r->tiling), count = lines * tile->length;
+    const int64_t lines = most_lines(&r->tiling);
     const element type = p->input.to;
     const int size = size_of(p->input.from);
-    const scratch_mark mark = w->top;
-    void *room = scratch_take(w, count, type), *keys = scratch_take(w, count, type);
-    tools.glue->make_keys(type, p->smallest, keys, cast_view(tools, &p->input, room, input, count),
-                          count);
-    tools.glue->best_in_columns(size_of(type), room, keys, tile->length, lines, p->k);
-    cast_row(tools, &(casting){signed_like(type), I64}, indices, room, p->k * lines);
+    const void *keys = keys_of(w, r->plan, input, lines * tile->length);
+    void *rows = scratch_take(w, p->k * lines, type);
+    tools.glue->best_in_columns(size_of(type), rows, keys, tile->length, lines, p->k);
+    cast_row(tools, &(casting){signed_like(type), I64}, indices, rows, p->k * lines);
     for (int64_t at = 0; at < p->k * lines; at += lines)
         gather(size, values + at * size, input, indices + at, lines, 1, lines);
-    scratch_release(w, mark);
+}
+
+static void search_runs(worker *w, const glue_plan *plan, const line_tile *tile, const char *input,
+                        char *values, int64_t *indices)
+{
+    const casting *cast = &plan->top_k.input;
+    const void *keys = keys_of(w, plan, input, tile->planes * tile->length);
+    plan->tools.glue->best_in_runs(size_of(cast->to), indices, keys, tile->planes, tile->length);
+    gather(size_of(cast->from), values, input, indices, 1, tile->length, tile->planes);
 }
 
 static void select_along(shortlist *list, const line_tile *tile, const char *input, char *values,
@@ -94,7 +119,8 @@ static void contest_task(worker *w, const void *context, int64_t first, int64_t 
     void *value_room = take_staging(w, t, p->k, p->input.from),
          *index_room = take_staging(w, t, p->k, I64);
     shortlist list = {w, tools, p->input, p->smallest, p->k};
-    if (!t->across)
+    const bool searches = is_plain_search(t->lines, p->k);
+    if (!t->across && !searches)
         shortlist_init(&list, longest_segment(t));
 
     for (int64_t number = first; number < first + count; number++) {
@@ -107,10 +133,14 @@ static void contest_task(worker *w, const void *context, int64_t first, int64_t 
         }
         void *values = tile_target(&winners, &won, size, value_room, r->values);
         int64_t *indices = tile_target(&winners, &won, sizeof *indices, index_room, r->indices);
+        const scratch_mark mark = w->top;
         if (t->across)
             select_across(w, r, &tile, input, values, indices);
+        else if (searches)
+            search_runs(w, r->plan, &tile, input, values, indices);
         else
             select_along(&list, &tile, input, values, indices);
+        scratch_release(w, mark);
         store_tile(tools, &winners, &won, size, value_room, r->values);
         store_tile(tools, &winners, &won, sizeof *indices, index_room, r->indices);
     }

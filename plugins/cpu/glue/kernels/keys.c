@@ -97,16 +97,18 @@ int64_t GLUE(find_zeros)(int64_t *positions, const uint8_t *flags, int64_t first
     return found;
 }
 
+ALWAYS_INLINE vec lower(int size, vec a, vec b)
+{
+    return size == 4 ? vec_extreme(I32, false, a, b) : vec_select(vec_less(size, a, b), a, b);
+}
+
 ALWAYS_INLINE void lowest_in_columns(int size, char *lowest, const char *keys, int64_t rows,
                                      int64_t columns)
 {
     for (int64_t at = 0; at < columns * size; at += VEC_BYTES) {
         vec least = vec_load(keys + at);
-        for (int64_t row = 1; row < rows; row++) {
-            const vec key = vec_load(keys + row * columns * size + at);
-            least = size == 4 ? vec_extreme(I32, false, key, least)
-                              : vec_select(vec_less(size, key, least), key, least);
-        }
+        for (int64_t row = 1; row < rows; row++)
+            least = lower(size, least, vec_load(keys + row * columns * size + at));
         vec_store(lowest + at, least);
     }
 }
@@ -115,6 +117,31 @@ void GLUE(lowest_in_columns)(int size, void *lowest, const void *keys, int64_t r
                              int64_t columns)
 {
     IN_SIZE(size, lowest_in_columns, lowest, keys, rows, columns);
+}
+
+ALWAYS_INLINE void best_in_runs(int size, int64_t *best, const char *keys, int64_t count,
+                                int64_t length)
+{
+    const ptrdiff_t bytes = length * size, last = bytes - VEC_BYTES;
+    for (int64_t run = 0; run < count; run++, keys += bytes) {
+        vec least = vec_load(keys + last);
+        for (ptrdiff_t at = 0; at < last; at += VEC_BYTES)
+            least = lower(size, least, vec_load(keys + at));
+        UNROLLED for (int unit = size; unit < VEC_BYTES; unit *= 2) least =
+            lower(size, vec_zip(unit, false, least, least), vec_zip(unit, true, least, least));
+        uint32_t found = 0;
+        int64_t i = -STRETCH / size;
+        while (!found) {
+            i += STRETCH / size;
+            found = at_most(size, keys + i * size, length - i, least);
+        }
+        best[run] = i + __builtin_ctz(found);
+    }
+}
+
+void GLUE(best_in_runs)(int size, int64_t *best, const void *keys, int64_t count, int64_t length)
+{
+    IN_SIZE(size, best_in_runs, best, keys, count, length);
 }
 
 ALWAYS_INLINE void swap_where(vec mask, vec *a, vec *b)
