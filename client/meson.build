@@ -8,6 +8,7 @@ client = declare_dependency(link_with: client_library, dependencies: proto)
 libtensord = shared_library('tensord',
   link_whole: [client_library, core_library],
   dependencies: proto,
+  link_args: '-Wl,-z,nodelete', # gRPC's threads outlive the last client
   version: meson.project_version(),
   install: true,
 )

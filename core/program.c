@@ -177,12 +177,14 @@ static td_code compile(td_program *program, const td_graph *graph, td_error *err
 {
     if (graph->step_count == 0 && graph->outputs.count == 0)
         return td_invalid(error, "steps is empty; a request needs at least one");
-    program->values =
-        calloc(graph->input_count + graph->step_count * TD_MAX_OPERANDS + 1, sizeof(td_value));
-    program->steps = malloc(graph->step_count * sizeof(td_program_step) + 1);
-    program->results = malloc((graph->outputs.count + TD_MAX_OPERANDS) * sizeof(size_t));
-    if (!program->values || !program->steps || !program->results)
+    const size_t most_values = graph->input_count + graph->step_count * TD_MAX_OPERANDS;
+    program->steps =
+        malloc(graph->step_count * sizeof(td_program_step) + most_values * sizeof(td_value) +
+               (graph->outputs.count + TD_MAX_OPERANDS) * sizeof(size_t));
+    if (!program->steps)
         return td_out_of_memory(error);
+    program->values = (td_value *)(program->steps + graph->step_count);
+    program->results = (size_t *)(program->values + most_values);
 
     TD_TRY(add_inputs(program, graph, error));
     for (size_t i = 0; i < graph->step_count; i++)
@@ -202,9 +204,7 @@ td_code td_program_compile(td_program *program, const td_graph *graph, td_error 
 
 void td_program_clear(td_program *program)
 {
-    free(program->values);
     free(program->steps);
-    free(program->results);
     *program = (td_program){0};
 }
 

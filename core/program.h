@@ -22,7 +22,7 @@ typedef struct td_program_step {
 typedef struct td_program {
     td_value *values; /* the graph's inputs, then each step's outputs */
     size_t value_count;
-    td_program_step *steps;
+    td_program_step *steps; /* its allocation holds the other arrays too */
     size_t step_count;
     size_t *results; /* indices of values */
     size_t result_count;

@@ -70,6 +70,7 @@ static void prepare_process(void)
     /* Page faults dominate large messages, so the heap keeps its pages until the daemon is idle. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 512 << 20);
+    mallopt(M_MXFAST, 0);    /* every request would have these lists merged again */
     mallopt(M_ARENA_MAX, 1); /* malloc_trim leaves the top of any other arena alone */
     td_guards_install();
 

@@ -40,7 +40,7 @@ typedef struct td_text_list {
     X(max_calls, "max-calls", COUNT, "1024", 1, 1 << 20, "calls at once on one connection")        \
     X(max_in_flight, "max-in-flight", COUNT, "256", 1, 1 << 16,                                    \
       "unanswered requests on one stream, before it is held back")                                 \
-    X(receive_slots, "receive-slots", COUNT, "8", 2, 1 << 16,                                      \
+    X(receive_slots, "receive-slots", COUNT, "16", 2, 1 << 16,                                     \
       "messages of undeclared size that may be arriving at once")                                  \
     X(max_wait, "max-wait", COUNT, "30", 0, 86400, "seconds that a request may wait for memory")   \
     X(max_stall, "max-stall", COUNT, "10", 1, 86400,                                               \

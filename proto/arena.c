@@ -1,15 +1,24 @@
 #include "proto/arena.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "core/util.h"
 
-enum { ALIGNMENT = 16, BLOCK_BYTES = 4000 };
+enum { ALIGNMENT = 16, BLOCK_BYTES = 4000, HUGE_PAGE = 2 << 20 };
 
 struct td_arena_block {
     struct td_arena_block *next;
     _Alignas(ALIGNMENT) char bytes[];
 };
+
+/* Faulting in a large tensor 4 KiB at a time takes longer than receiving it. */
+static void advise_huge_pages(char *start, size_t bytes)
+{
+    const size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (bytes >= before + HUGE_PAGE)
+        madvise(start + before, (bytes - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
 
 void *td_arena_reserve(td_arena *arena, size_t bytes)
 {
@@ -21,6 +30,7 @@ void *td_arena_reserve(td_arena *arena, size_t bytes)
             arena->failed = true;
             return NULL;
         }
+        advise_huge_pages(block->bytes, capacity);
         block->next = arena->blocks;
         *arena = (td_arena){block, block->bytes, capacity, arena->failed, arena->bytes + capacity};
     }

@@ -11,7 +11,8 @@
 
 #define TD_METHOD(name) "/tensord.v1.Tensord/" name
 
-/* Metadata in which a client may give its message's size, to be refused before it sends it. */
+/* Metadata in which a client may give its first message's size, to be refused before it sends it.
+ */
 #define TD_SIZE_KEY "tensord-bytes"
 
 /* ExecuteRequest's, to find the id of one that does not unpack. */

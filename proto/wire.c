@@ -46,8 +46,10 @@ static bool read_varint(td_span *span, uint64_t *value)
 {
     *value = 0;
     for (int shift = 0; shift < 7 * LONGEST_VARINT && span->length > 0; shift += 7) {
-        uint8_t byte = 0;
-        td_span_take(span, &byte, 1);
+        while (span->offset == GRPC_SLICE_LENGTH(*span->slice))
+            *span = (td_span){span->slice + 1, 0, span->length};
+        const uint8_t byte = GRPC_SLICE_START_PTR(*span->slice)[span->offset++];
+        span->length--;
         *value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return true;

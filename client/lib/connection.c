@@ -88,7 +88,9 @@ td_code td_client_open(const td_client_options *options, td_client **opened, td_
         return td_out_of_memory(error);
     }
 
-    grpc_init();
+    /* Never undone: after any write that had to wait, grpc_shutdown can take ten seconds. */
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, grpc_init);
     grpc_arg args[] = {
         TD_NO_COMPRESSION,
         td_integer_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, -1),
@@ -119,7 +121,6 @@ void td_client_close(td_client *client)
     td_blocks_close(client->blocks);
     grpc_channel_destroy(client->channel);
     free(client);
-    grpc_shutdown();
 }
 
 int64_t td_client_deadline(const td_client *client)
@@ -154,15 +155,20 @@ td_code td_client_explain(const td_client *client, td_code code, grpc_slice deta
     return code;
 }
 
+grpc_metadata td_declare_size(grpc_byte_buffer *message)
+{
+    char size[24];
+    snprintf(size, sizeof size, "%zu", grpc_byte_buffer_length(message));
+    return (grpc_metadata){grpc_slice_from_static_string(TD_SIZE_KEY),
+                           grpc_slice_from_copied_string(size)};
+}
+
 td_code td_client_call(td_client *client, const char *method, grpc_byte_buffer *request,
                        grpc_byte_buffer **response, td_error *error)
 {
     if (!request)
         return td_out_of_memory(error);
-    char size[24];
-    snprintf(size, sizeof size, "%zu", grpc_byte_buffer_length(request));
-    grpc_metadata declared = {grpc_slice_from_static_string(TD_SIZE_KEY),
-                              grpc_slice_from_copied_string(size)};
+    grpc_metadata declared = td_declare_size(request);
     grpc_metadata_array headers = {0}, trailers = {0};
     grpc_status_code status = GRPC_STATUS_INTERNAL;
     grpc_slice details = grpc_empty_slice();

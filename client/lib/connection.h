@@ -25,6 +25,9 @@ int64_t td_client_deadline(const td_client *client);
 
 gpr_timespec td_grpc_time(int64_t ns);
 
+/* The header that gives the size of a call's first message. The caller owns its value. */
+grpc_metadata td_declare_size(grpc_byte_buffer *message);
+
 /* Takes `request`, which is NULL if there was no memory for it. gRPC reads none of its slices after
  * this returns. */
 td_code td_client_call(td_client *client, const char *method, grpc_byte_buffer *request,

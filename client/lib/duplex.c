@@ -36,11 +36,14 @@ static void open_call(td_duplex *duplex)
 void td_duplex_send(td_duplex *duplex, grpc_byte_buffer *message)
 {
     const bool is_first = !duplex->call;
-    if (is_first)
+    if (is_first) {
         open_call(duplex);
+        duplex->declared = td_declare_size(message);
+    }
     duplex->outgoing = message;
-    const grpc_op ops[] = {{GRPC_OP_SEND_MESSAGE, .data.send_message = {message}},
-                           {GRPC_OP_SEND_INITIAL_METADATA}};
+    const grpc_op ops[] = {
+        {GRPC_OP_SEND_MESSAGE, .data.send_message = {message}},
+        {GRPC_OP_SEND_INITIAL_METADATA, .data.send_initial_metadata = {1, &duplex->declared}}};
     start(duplex, ops, 1 + is_first, &duplex->is_sending);
 }
 
@@ -50,6 +53,7 @@ static void close_call(td_duplex *duplex, td_error *ending)
         td_error_set(ending, TD_INTERNAL, "the stream ended without a reply");
     else
         td_client_explain(duplex->client, (td_code)duplex->status, duplex->details, ending);
+    grpc_slice_unref(duplex->declared.value);
     grpc_slice_unref(duplex->details);
     grpc_metadata_array_destroy(&duplex->headers);
     grpc_metadata_array_destroy(&duplex->trailers);

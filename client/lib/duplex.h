@@ -13,6 +13,7 @@ typedef struct td_duplex {
     bool is_sending, is_receiving, awaits_status;
 
     grpc_byte_buffer *outgoing, *incoming;
+    grpc_metadata declared;
     grpc_metadata_array headers, trailers;
     grpc_status_code status;
     grpc_slice details;

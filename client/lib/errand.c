@@ -103,7 +103,7 @@ static size_t share_inputs(td_errand *errand, td_blocks *blocks, grpc_slice *dat
 
 static void stage_inputs(td_errand *errand, td_blocks *blocks, grpc_slice *data, size_t bytes)
 {
-    td_extent extent;
+    td_extent extent = {0};
     errand->staged = td_blocks_lend(blocks, bytes, &extent);
     for (size_t i = 0; errand->staged && i < errand->graph.input_count; i++) {
         extent.length = GRPC_SLICE_LENGTH(data[i]);

@@ -68,9 +68,13 @@ void td_plan_cache_destroy(td_plan_cache *cache)
 /* The op and the first input tell nearly all jobs apart, and are a fifth of the bytes. */
 static unsigned hash_of(const td_job *job)
 {
-    unsigned hash;
-    HASH_VALUE(job, offsetof(td_job, inputs[1]), hash);
-    return hash;
+    uint64_t hash = 0;
+    for (size_t at = 0; at < offsetof(td_job, inputs[1]); at += sizeof hash) {
+        uint64_t word;
+        memcpy(&word, (const char *)job + at, sizeof word);
+        hash = (hash << 7 | hash >> 57) + word;
+    }
+    return (unsigned)((hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
 /* Call with the lock held, which validate is quick enough for. */

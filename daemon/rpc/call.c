@@ -49,6 +49,22 @@ static void on_closed(td_event *event, bool ok)
     td_call_event_handled(call);
 }
 
+grpc_op td_call_closing(td_call *call)
+{
+    return (grpc_op){GRPC_OP_RECV_CLOSE_ON_SERVER,
+                     .data.recv_close_on_server = {&call->was_cancelled}};
+}
+
+/* This is how a cancel is seen. A call that is answered at once saves the event. */
+void td_call_watch(td_call *call)
+{
+    if (call->is_watched || atomic_exchange(&call->is_watched, true))
+        return;
+    const grpc_op closing = td_call_closing(call);
+    call->events_due++;
+    td_call_start(call, &closing, 1, &call->closed);
+}
+
 td_code td_call_check_size(const td_call *call, int64_t bytes, td_error *error)
 {
     const int64_t most = call->endpoint->settings->max_message;
@@ -82,7 +98,8 @@ static td_code read_headers(const td_call *call, int64_t *declared, td_error *er
         if (!td_parse_integer(text, declared) || *declared < 0)
             return td_invalid(error, TD_SIZE_KEY " is %s; it must be a number of bytes",
                               td_quote(text).text);
-        TD_TRY(td_call_check_size(call, *declared, error));
+        if (call->endpoint->method->intake != TD_MANY_MESSAGES)
+            TD_TRY(td_call_check_size(call, *declared, error));
     }
     return TD_OK;
 }
@@ -91,12 +108,6 @@ void td_call_begin(td_call *call, td_caller *caller)
 {
     call->caller = caller;
     td_outbox_open(call);
-
-    /* Started at once, this is how a cancel or a deadline is seen in time. */
-    const grpc_op close = {GRPC_OP_RECV_CLOSE_ON_SERVER,
-                           .data.recv_close_on_server = {&call->was_cancelled}};
-    call->events_due++;
-    td_call_start(call, &close, 1, &call->closed);
 
     td_error error;
     int64_t declared = -1;

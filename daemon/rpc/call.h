@@ -25,14 +25,18 @@ typedef struct td_inbox {
     td_claim claim;
     td_message message;
     bool is_chunk;
-    int64_t last_bytes; /* of the last message that was not a chunk */
-    int64_t since_ns;   /* when memory was set aside for the awaited message; else 0 */
+    int64_t last_bytes;        /* of the last message that was not a chunk */
+    int64_t expected_until_ns; /* for a stream's next message, if that may be large */
+    int64_t since_ns;          /* when memory was set aside for the awaited message; else 0 */
 } td_inbox;
 
 typedef struct td_outbox {
-    td_event sent;
-    pthread_mutex_t lock; /* guards the next three */
+    td_event sent, uncork;
+    int corked_count, counted; /* the poller's: messages in since the cork, and when last checked */
+
+    pthread_mutex_t lock; /* guards the next four */
     td_parcel *parcels;
+    bool is_corked;
     bool busy; /* whoever sets this owns the rest, until `sent` */
     atomic_bool ending;
 
@@ -56,6 +60,7 @@ struct td_call {
     td_event arrived, closed;
     int events_due; /* the whole of sending counts as one */
     int was_cancelled;
+    atomic_bool is_watched; /* its closing has been asked for, alone or with the status */
     bool is_closed;
     td_inbox inbox;
     td_outbox outbox;
@@ -77,8 +82,15 @@ void td_call_drain(td_call *call);
 /* Cancels a call whose client has taken more than max-stall over a message that holds memory. */
 void td_call_end_stall(td_call *call, int64_t now_ns);
 
+/* Stops expecting a message of a stream that seems idle. */
+void td_call_end_expectation(td_call *call, int64_t now_ns);
+
 /* For receive.c and send.c. */
 void td_call_start(td_call *call, const grpc_op *ops, size_t count, td_event *event);
+grpc_op td_call_closing(td_call *call);
+void td_call_watch(td_call *call);
 void td_call_event_handled(td_call *call);
 void td_inbox_open(td_call *call, int64_t declared_bytes); /* -1 if it declared none */
 void td_outbox_open(td_call *call);
+void td_outbox_cork(td_call *call);
+void td_outbox_uncork_soon(td_call *call);

@@ -3,6 +3,10 @@
 #include "core/error.h"
 #include "daemon/rpc/call.h"
 
+/* gRPC does not say whether a message has begun to arrive. A stream that may be sending a large one
+ * is taken to be doing so for this long, and then to be idle. */
+enum { EXPECTATION_NS = 250000000 };
+
 static bool has_many(const td_call *call)
 {
     return call->endpoint->method->intake == TD_MANY_MESSAGES;
@@ -15,6 +19,12 @@ void td_message_clear(td_message *message)
     *message = (td_message){0};
 }
 
+void td_call_end_expectation(td_call *call, int64_t now_ns)
+{
+    if (call->inbox.expected_until_ns != 0 && call->inbox.expected_until_ns <= now_ns)
+        td_budget_end_guess(call->endpoint->budget, &call->inbox.claim);
+}
+
 static void deliver(td_call *call)
 {
     td_inbox *inbox = &call->inbox;
@@ -22,7 +32,7 @@ static void deliver(td_call *call)
     inbox->message = (td_message){0};
     if (message.bytes && !inbox->is_chunk)
         inbox->last_bytes = (int64_t)grpc_byte_buffer_length(message.bytes);
-    if (message.bytes && call->endpoint->method->intake == TD_ANY_MESSAGE)
+    if (message.bytes && !inbox->is_chunk && call->endpoint->method->intake != TD_SMALL_MESSAGE)
         call->caller->last_message = inbox->last_bytes;
 
     /* A client that dies in mid-upload leaves a successful batch with no message. */
@@ -37,11 +47,17 @@ static void on_received(td_event *event, bool ok)
 {
     (void)ok;
     td_call *call = TD_CONTAINER_OF(event, td_call, inbox.received);
-    call->inbox.since_ns = 0;
+    td_inbox *inbox = &call->inbox;
+    td_claim claim = inbox->claim; /* the method may ask for the next message */
+    inbox->claim.kind = TD_CLAIM_EXACT;
+    inbox->since_ns = inbox->expected_until_ns = 0;
+    if (has_many(call))
+        td_outbox_cork(call);
     deliver(call);
+    td_outbox_uncork_soon(call);
+    td_call_watch(call);
     /* Only now is the message charged at its true size. */
-    if (call->inbox.claim.needs_slot)
-        td_budget_release_slot(call->endpoint->budget, call->caller);
+    td_budget_end_guess(call->endpoint->budget, &claim);
     td_call_event_handled(call);
 }
 
@@ -61,8 +77,9 @@ static void on_admitted(td_event *event, bool ok)
     td_budget *budget = call->endpoint->budget;
     td_error error;
     if (has_many(call)) {
-        /* The claim only held the stream back: one that is idle must hold nothing. */
-        td_charge_release(&inbox->claim.charge);
+        /* A stream whose wait has expired goes on too: then its requests fail, one by one. */
+        inbox->expected_until_ns =
+            inbox->claim.bytes > TD_SMALL_BYTES ? td_now_ns() + EXPECTATION_NS : 0;
         inbox->message.charge = (td_charge){budget, call->caller, TD_FOR_INTAKE};
         read_message(call, false);
     } else if (td_budget_outcome(budget, &inbox->claim, &error) == TD_OK) {
@@ -80,7 +97,7 @@ static void on_decided(td_claim *claim)
     td_call_post(call, &call->inbox.admitted);
 }
 
-static void admit(td_call *call, int64_t bytes, bool needs_slot)
+static void admit(td_call *call, int64_t bytes, td_claim_kind kind)
 {
     td_inbox *inbox = &call->inbox;
     td_budget *budget = call->endpoint->budget;
@@ -88,17 +105,20 @@ static void admit(td_call *call, int64_t bytes, bool needs_slot)
     inbox->is_chunk = false;
 
     /* A message that can never fit is let in alone, for its method to refuse. */
+    if (kind == TD_CLAIM_EXPECTED)
+        bytes = td_max(bytes, TD_SMALL_BYTES); /* with room for its description */
     bytes = td_min(bytes, td_max(td_budget_most_work(budget), 0));
-    inbox->claim =
-        (td_claim){call->caller, TD_FOR_INTAKE, bytes, needs_slot, call->is_closed ? 0 : INT64_MAX,
-                   on_decided};
+    inbox->claim = (td_claim){
+        call->caller, TD_FOR_INTAKE, bytes, kind, call->is_closed ? 0 : INT64_MAX, on_decided};
     if (td_budget_claim(budget, &inbox->claim))
         on_admitted(&inbox->admitted, true);
+    else
+        td_call_watch(call);
 }
 
 void td_call_receive(td_call *call)
 {
-    admit(call, call->inbox.last_bytes, false);
+    admit(call, call->inbox.last_bytes, TD_CLAIM_EXPECTED);
 }
 
 void td_call_receive_chunk(td_call *call)
@@ -122,8 +142,8 @@ static int64_t guess_size(const td_call *call)
 void td_inbox_open(td_call *call, int64_t declared_bytes)
 {
     call->inbox = (td_inbox){{on_admitted}, {on_received}};
-    if (has_many(call))
-        td_call_receive(call);
-    else
-        admit(call, declared_bytes < 0 ? guess_size(call) : declared_bytes, declared_bytes < 0);
+    admit(call, declared_bytes < 0 ? guess_size(call) : declared_bytes,
+          has_many(call)       ? TD_CLAIM_EXPECTED
+          : declared_bytes < 0 ? TD_CLAIM_GUESSED
+                               : TD_CLAIM_EXACT);
 }

@@ -5,12 +5,15 @@
 #include "core/util.h"
 #include "daemon/rpc/call.h"
 
+/* More would leave the client idle while they gather. */
+enum { MOST_CORKED = 16 };
+
 /* Call with the lock held, which this releases. */
 static void send_next(td_call *call)
 {
     td_outbox *outbox = &call->outbox;
     td_parcel *parcel = outbox->parcels;
-    const bool idle = !outbox->busy && (parcel || outbox->ending);
+    const bool idle = !outbox->busy && !outbox->is_corked && (parcel || outbox->ending);
     const bool more_parcels = parcel && parcel->next, ending = outbox->ending;
     outbox->busy |= idle;
     pthread_mutex_unlock(&outbox->lock);
@@ -22,18 +25,23 @@ static void send_next(td_call *call)
     outbox->has_ended = ending && !more_parcels && (!parcel || td_outflow_is_empty(&parcel->flow));
     outbox->since_ns = td_now_ns();
 
-    grpc_op ops[3];
+    /* Headers that are held back with a message would never complete their batch. */
+    const uint32_t flags = more_parcels && outbox->has_begun ? GRPC_WRITE_BUFFER_HINT : 0;
+    grpc_op ops[4];
     size_t count = 0;
     if (!outbox->has_begun)
         ops[count++] = (grpc_op){GRPC_OP_SEND_INITIAL_METADATA};
     outbox->has_begun = true;
     if (outbox->message)
-        ops[count++] = (grpc_op){GRPC_OP_SEND_MESSAGE, .data.send_message = {outbox->message}};
+        ops[count++] =
+            (grpc_op){GRPC_OP_SEND_MESSAGE, flags, .data.send_message = {outbox->message}};
     if (outbox->has_ended)
         ops[count++] =
             (grpc_op){GRPC_OP_SEND_STATUS_FROM_SERVER,
                       .data.send_status_from_server = {.status = (grpc_status_code)outbox->code,
                                                        .status_details = &outbox->text}};
+    if (outbox->has_ended && !atomic_exchange(&call->is_watched, true))
+        ops[count++] = td_call_closing(call);
     td_call_start(call, ops, count, &outbox->sent);
 }
 
@@ -62,9 +70,50 @@ static void on_sent(td_event *event, bool ok)
     send_next(call);
 }
 
+static void set_corked(td_call *call, bool corked)
+{
+    pthread_mutex_lock(&call->outbox.lock);
+    call->outbox.is_corked = corked;
+    send_next(call);
+}
+
+/* Writing a small reply costs more than making it, so the replies to messages that arrived together
+ * go together. Nothing waits for that: a message that is already here has its event ahead of this.
+ */
+static void on_uncork(td_event *event, bool ok)
+{
+    (void)ok;
+    td_call *call = TD_CONTAINER_OF(event, td_call, outbox.uncork);
+    td_outbox *outbox = &call->outbox;
+    if (outbox->corked_count > outbox->counted && outbox->corked_count < MOST_CORKED) {
+        outbox->counted = outbox->corked_count;
+        td_call_post(call, event);
+        return;
+    }
+    outbox->corked_count = outbox->counted = 0;
+    set_corked(call, false);
+    td_call_event_handled(call);
+}
+
+void td_outbox_cork(td_call *call)
+{
+    if (call->outbox.corked_count++ == 0)
+        set_corked(call, true);
+}
+
+void td_outbox_uncork_soon(td_call *call)
+{
+    td_outbox *outbox = &call->outbox;
+    if (outbox->corked_count == 0 || outbox->counted > 0)
+        return;
+    outbox->counted = outbox->corked_count;
+    call->events_due++;
+    td_call_post(call, &outbox->uncork);
+}
+
 void td_outbox_open(td_call *call)
 {
-    call->outbox = (td_outbox){{on_sent}, PTHREAD_MUTEX_INITIALIZER};
+    call->outbox = (td_outbox){{on_sent}, {on_uncork}, .lock = PTHREAD_MUTEX_INITIALIZER};
     call->events_due++;
 }
 

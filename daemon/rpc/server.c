@@ -1,7 +1,7 @@
 #include "daemon/rpc/server.h"
 
+#include <dlfcn.h>
 #include <grpc/grpc_posix.h>
-#include <limits.h>
 #include <pthread.h>
 #include <utlist.h>
 
@@ -15,6 +15,7 @@ enum {
     /* An idle client reads nothing, so it never sees a shutdown, and would hold it up for good.
      * This long after the last call has ended, its reply is on its way and connections are cut. */
     LAST_REPLY_MS = 100,
+    QUOTA_SLACK = 16 << 20,
     PATROL_MS = 100, /* while claims wait for memory */
 };
 
@@ -51,9 +52,9 @@ static void on_arrived(td_endpoint *endpoint, td_call *call, bool ok)
 {
     td_server *server = endpoint->server;
     if (ok) {
-        await_call(endpoint);
         DL_APPEND(server->calls, call);
         td_call_begin(call, td_peers_caller(server->peers, td_call_descriptor(call)));
+        await_call(endpoint);
         if (server->is_draining)
             td_call_drain(call);
     } else if (!server->is_draining) {
@@ -103,6 +104,8 @@ static void patrol(td_server *server)
     if (now < server->next_patrol_ns)
         return;
     server->next_patrol_ns = now + PATROL_MS * INT64_C(1000000);
+    for (td_call *call = server->calls; call; call = call->next)
+        td_call_end_expectation(call, now);
     if (td_budget_expire(server->budget))
         for (td_call *call = server->calls; call; call = call->next)
             td_call_end_stall(call, now);
@@ -126,20 +129,30 @@ static void *poll_queue(void *argument)
     return NULL;
 }
 
+/* Debian 12 builds Abseil with this debugging aid on, and gRPC spends a tenth of a small call in
+ * it. Its switch, absl::SetMutexDeadlockDetectionMode, has no C name. */
+static void stop_deadlock_detection(void)
+{
+    void (*set_mode)(int) = (void (*)(int))dlsym(
+        RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
+    if (set_mode)
+        set_mode(0);
+}
+
 static grpc_server *create_grpc_server(const td_settings *settings)
 {
-    /* gRPC buffers a message before it checks its size; only a quota bounds that. */
+    /* A message's size is known only once gRPC has buffered it; only a quota bounds that. */
     grpc_resource_quota *quota = grpc_resource_quota_create("tensord");
-    grpc_resource_quota_resize(quota, (size_t)td_max(settings->memory, 4 * settings->max_message));
+    grpc_resource_quota_resize(
+        quota, (size_t)td_max(settings->memory / 2, 2 * settings->max_message + QUOTA_SLACK));
 
     grpc_arg args[] = {
         TD_NO_COMPRESSION,
-        /* Loose, so that the refusal of a somewhat larger message is ours, and names the setting.
-         */
-        td_integer_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH,
-                       (int)td_min(2 * td_max(settings->max_message, TD_CHUNK_BYTES), INT_MAX)),
+        /* Sizes and deadlines are checked here, so gRPC's filters for them would only cost. */
+        td_integer_arg(GRPC_ARG_MINIMAL_STACK, 1),
         /* Probing would widen the windows, and so buffer messages that are not yet admitted. */
         td_integer_arg(GRPC_ARG_HTTP2_BDP_PROBE, 0),
+        td_integer_arg(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 256 << 10),
         td_integer_arg(GRPC_ARG_MAX_CONCURRENT_STREAMS, (int)settings->max_calls),
         td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
         td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
@@ -162,6 +175,7 @@ static void add_endpoint(td_server *server, const td_settings *settings, const t
         server, method, context, registration, settings, server->budget, on_arrived, on_ended};
 }
 
+/* gRPC itself stays up: after any write that had to wait, grpc_shutdown can take ten seconds. */
 static void release(td_server *server)
 {
     grpc_server_destroy(server->grpc);
@@ -169,7 +183,6 @@ static void release(td_server *server)
     grpc_server_credentials_release(server->plaintext);
     td_peers_destroy(server->peers);
     free(server);
-    grpc_shutdown_blocking();
 }
 
 td_code td_server_start(const td_server_options *options, td_server **started, td_error *error)
@@ -184,6 +197,7 @@ td_code td_server_start(const td_server_options *options, td_server **started, t
         return td_out_of_memory(error);
     }
 
+    stop_deadlock_detection();
     grpc_init();
     *server = (td_server){
         .grpc = create_grpc_server(settings),

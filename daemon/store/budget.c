@@ -16,6 +16,7 @@ struct td_budget {
     pthread_mutex_t lock; /* guards every change to the rest */
     _Atomic int64_t total, held[TD_PURPOSES];
     int slots;
+    int64_t expected;
     td_turns waiting[2]; /* for work, and for intake */
     atomic_int waiting_count;
     bool contended, alarm_is_set, busy;
@@ -54,12 +55,17 @@ static bool within_share(int64_t held, int64_t wanted, int64_t available)
 }
 
 /* Call with the lock held, as for everything down to `settle`. */
+static void add(_Atomic int64_t *sum, int64_t change)
+{
+    atomic_store_explicit(sum, *sum + change, memory_order_relaxed);
+}
+
 static void count(td_charge *charge, td_purpose purpose, int64_t bytes)
 {
     td_budget *budget = charge->budget;
-    budget->total += bytes - charge->bytes;
-    budget->held[charge->purpose] -= charge->bytes;
-    budget->held[purpose] += bytes;
+    add(&budget->total, bytes - charge->bytes);
+    add(&budget->held[charge->purpose], -charge->bytes);
+    add(&budget->held[purpose], bytes);
     if (charge->caller) {
         charge->caller->held[charge->purpose] -= charge->bytes;
         charge->caller->held[purpose] += bytes;
@@ -84,15 +90,17 @@ static verdict judge(const td_budget *budget, const td_claim *claim)
     const td_purpose purpose = by_size(claim->purpose, claim->bytes);
     const bool small = claim->bytes <= TD_SMALL_BYTES;
     int64_t available = (small ? budget->limit : budget->large_limit) - budget->total;
-    if (purpose == TD_FOR_INTAKE && budget->held[purpose] > 0)
-        available = td_min(available, budget->intake_limit - budget->held[purpose]);
+    const int64_t intake = budget->held[TD_FOR_INTAKE] + budget->expected;
+    if (purpose == TD_FOR_INTAKE && intake > 0)
+        available = td_min(available, budget->intake_limit - intake);
 
     /* One slot is kept for callers whose messages are small, so uploads never hold those up. */
+    const bool needs_slot = claim->kind == TD_CLAIM_GUESSED;
     const int64_t slots = budget->settings->receive_slots;
     if (!within_share(claim->caller->held[purpose], claim->bytes, available) ||
-        (claim->needs_slot && claim->caller->slots >= slots / 2))
+        (needs_slot && claim->caller->slots >= slots / 2))
         return BEYOND_SHARE;
-    if (claim->needs_slot && budget->slots >= slots - !small)
+    if (needs_slot && budget->slots >= slots - !small)
         return NO_ROOM;
     return claim->bytes <= available ? FITS : NO_ROOM;
 }
@@ -101,9 +109,12 @@ static void grant(td_budget *budget, td_claim *claim)
 {
     claim->state = TD_CLAIM_GRANTED;
     claim->charge = (td_charge){budget, claim->caller, claim->purpose};
-    count(&claim->charge, by_size(claim->purpose, claim->bytes), claim->bytes);
-    budget->slots += claim->needs_slot;
-    claim->caller->slots += claim->needs_slot;
+    if (claim->kind == TD_CLAIM_EXPECTED)
+        budget->expected += claim->bytes > TD_SMALL_BYTES ? claim->bytes : 0;
+    else
+        count(&claim->charge, by_size(claim->purpose, claim->bytes), claim->bytes);
+    budget->slots += claim->kind == TD_CLAIM_GUESSED;
+    claim->caller->slots += claim->kind == TD_CLAIM_GUESSED;
 }
 
 static void end_wait(td_budget *budget, td_claim *claim, td_claim **decided)
@@ -248,7 +259,7 @@ td_code td_budget_outcome(td_budget *budget, const td_claim *claim, td_error *er
 {
     if (claim->state == TD_CLAIM_GRANTED)
         return TD_OK;
-    if (claim->needs_slot)
+    if (claim->kind == TD_CLAIM_GUESSED)
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "max-wait has passed, and other calls still hold the memory or the %" PRId64
                        " receive-slots",
@@ -257,12 +268,26 @@ td_code td_budget_outcome(td_budget *budget, const td_claim *claim, td_error *er
                   claim->bytes, error);
 }
 
-void td_budget_release_slot(td_budget *budget, td_caller *caller)
+void td_budget_end_guess(td_budget *budget, td_claim *claim)
+{
+    const bool has_slot = claim->kind == TD_CLAIM_GUESSED;
+    const bool is_expected = claim->kind == TD_CLAIM_EXPECTED && claim->bytes > TD_SMALL_BYTES;
+    if (claim->state != TD_CLAIM_GRANTED || !(has_slot || is_expected))
+        return;
+    pthread_mutex_lock(&budget->lock);
+    budget->slots -= has_slot;
+    claim->caller->slots -= has_slot;
+    budget->expected -= is_expected ? claim->bytes : 0;
+    claim->kind = TD_CLAIM_EXACT;
+    settle(budget, NULL);
+}
+
+int64_t td_budget_in_use(td_budget *budget)
 {
     pthread_mutex_lock(&budget->lock);
-    budget->slots--;
-    caller->slots--;
-    settle(budget, NULL);
+    const int64_t total = budget->total;
+    pthread_mutex_unlock(&budget->lock);
+    return total;
 }
 
 int64_t td_budget_most_work(td_budget *budget)

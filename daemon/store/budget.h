@@ -35,19 +35,25 @@ td_charge td_charge_split(td_charge *charge, int64_t bytes);
 /* Takes the bytes off their caller, and counts them as the store's. */
 void td_charge_to_store(td_charge *charge);
 
+typedef enum td_claim_kind {
+    TD_CLAIM_EXACT,
+    TD_CLAIM_GUESSED, /* for a message of unknown size, which therefore takes a receive slot */
+    TD_CLAIM_EXPECTED /* for one that may never come: no charge, but it holds back other messages */
+} td_claim_kind;
+
 /* A wish for memory, for TD_FOR_WORK or TD_FOR_INTAKE. */
 typedef struct td_claim td_claim;
 struct td_claim {
     td_caller *caller;
     td_purpose purpose;
     int64_t bytes;
-    bool needs_slot; /* `bytes` is only a guess at a message's size */
+    td_claim_kind kind;
     int64_t deadline_ns;
 
     /* Called on whichever thread frees the memory, which may be inside gRPC. */
     void (*decided)(td_claim *claim);
 
-    /* The outcome. A granted charge is the claimant's to release, and so is a slot. */
+    /* The outcome. A granted charge is the claimant's to release. */
     _Atomic enum { TD_CLAIM_GRANTED, TD_CLAIM_WAITING, TD_CLAIM_NO_ROOM, TD_CLAIM_EXPIRED } state;
     td_charge charge;
 
@@ -65,7 +71,10 @@ void td_budget_withdraw(td_budget *budget, td_claim *claim);
 /* TD_OK for a claim that was granted, or else why it was not. */
 td_code td_budget_outcome(td_budget *budget, const td_claim *claim, td_error *error);
 
-void td_budget_release_slot(td_budget *budget, td_caller *caller);
+/* Gives up the slot or the expectation of a granted claim, if it still has one. */
+void td_budget_end_guess(td_budget *budget, td_claim *claim);
+
+int64_t td_budget_in_use(td_budget *budget);
 
 /* The most that a claim for work could ever get, beside what is stored now. */
 int64_t td_budget_most_work(td_budget *budget);

@@ -1,8 +1,11 @@
 #include "daemon/store/memory.h"
 
+#include <inttypes.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include "core/error.h"
+#include "host/log.h"
 
 td_code td_memory_init(td_memory *memory, const td_settings *settings,
                        void (*alarm_changed)(void *context), void *context, td_error *error)
@@ -17,9 +20,23 @@ td_code td_memory_init(td_memory *memory, const td_settings *settings,
                : td_out_of_memory(error);
 }
 
+/* gRPC's own threads may let go of a reply a moment after its call has ended. */
+static void await_last_buffers(const td_memory *memory)
+{
+    for (int ms = 0; memory->budget && td_budget_in_use(memory->budget) > 0; ms++) {
+        if (ms == 1000) {
+            td_log(TD_LOG_ERROR, "%" PRId64 " bytes of the budget were never given back",
+                   td_budget_in_use(memory->budget));
+            _exit(EXIT_FAILURE);
+        }
+        usleep(1000);
+    }
+}
+
 void td_memory_clear(td_memory *memory)
 {
     td_residents_destroy(memory->residents);
+    await_last_buffers(memory);
     td_regions_destroy(memory->regions);
     td_buffers_destroy(memory->buffers);
     td_budget_destroy(memory->budget);
