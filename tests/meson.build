@@ -1,6 +1,6 @@
 subdir('backends')
 if get_option('tests').allowed()
-  subdir('e2e')
   subdir('unit')
+  subdir('e2e')
 endif
 subdir('bench')

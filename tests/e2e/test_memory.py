@@ -1,0 +1,161 @@
+"""The memory budget: admission, fairness between connections, and giving memory back."""
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from data_path import KIB, MAX, MIB, Feed, Stream, catch_up, put, remove, spread, status, upload
+from harness import PATIENCE, pb, refused, request, to_array, wait_until
+
+
+def holding(size):
+    """A request that holds `size` bytes while it is at the gate."""
+    return spread(size, 0, pb.Step(reduce=MAX, backend="gate"))
+
+
+def needing(size):
+    return spread(size, 1, pb.Step(reduce=MAX, backend="cpu"))
+
+
+def submit(stub, message, timeout=PATIENCE):
+    call = stub.Execute.future(message, timeout=timeout)
+    catch_up(stub)
+    return call
+
+
+def is_sanitized(daemon):
+    return "libasan" in Path(f"/proc/{daemon.process.pid}/maps").read_text()
+
+
+def tensor_pages(daemon):
+    return status(daemon, "RssShmem")
+
+
+def test_a_request_waits_for_memory_and_small_ones_pass_it(start_gated, gate):
+    daemon = start_gated("--memory", "16M")
+    first = submit(daemon.connect(), holding(10 * MIB))
+    job = gate.next_job()
+    second = submit(daemon.stub, needing(10 * MIB))
+    daemon.assert_serves()
+    assert not second.done()
+    job.release()
+    first.result()
+    assert to_array(second.result().outputs[0]) == 1
+
+
+@pytest.mark.parametrize("ending", ["max-wait", "deadline", "cancel"])
+def test_a_wait_for_memory_ends(start_gated, gate, ending):
+    daemon = start_gated("--memory", "16M", "--max-wait", 0 if ending == "max-wait" else PATIENCE)
+    first = submit(daemon.connect(), holding(10 * MIB))
+    job = gate.next_job()
+    second = submit(daemon.stub, needing(10 * MIB), 0.1 if ending == "deadline" else PATIENCE)
+    if ending == "max-wait":
+        with refused("RESOURCE_EXHAUSTED", "max-wait has passed", "memory setting allows 16777216"):
+            second.result()
+    else:
+        assert second.cancel() if ending == "cancel" else second.code().name == "DEADLINE_EXCEEDED"
+    catch_up(daemon.stub)
+    daemon.execute(needing(4 * MIB))  # which would have waited behind it
+    job.release()
+    first.result()
+
+
+def test_resident_tensors_count_against_the_budget(start_daemon):
+    daemon = start_daemon("--memory", "16M")
+    put(daemon.stub, "x", np.zeros(10 * MIB, np.uint8))
+    with refused("RESOURCE_EXHAUSTED", "memory setting leaves"):
+        daemon.execute(needing(6 * MIB))
+    remove(daemon.stub, "x")
+    daemon.execute(needing(14 * MIB))
+
+
+def test_a_flood_gets_only_its_share_of_memory(start_gated, gate):
+    daemon = start_gated("--memory", "32M", "--threads", 16)
+    flooder = daemon.connect()
+    flood = [submit(flooder, holding(4 * MIB)) for _ in range(12)]
+    jobs = [gate.next_job() for _ in range(3)]
+    daemon.execute(needing(16 * MIB))
+    for _ in flood:
+        (jobs.pop() if jobs else gate.next_job()).release()
+    assert {call.code().name for call in flood} == {"OK"}
+
+
+def test_connections_take_turns_in_a_lane(start_gated, gate):
+    daemon = start_gated("--threads", 1, "--max-queue", 6)
+    flooder = daemon.connect()
+    flood = [submit(flooder, gate.request(1))]
+    job = gate.next_job()
+    flood += [submit(flooder, gate.request(1)) for _ in range(6)]
+    others = [submit(daemon.stub, gate.request(2)) for _ in range(2)]
+    order = []
+    for _ in range(6):
+        job.release()
+        job = gate.next_job()
+        order.append(job.tag)
+    job.release()
+    assert order == [1, 2, 1, 2, 1, 1]
+    codes = [call.code().name for call in others + flood]
+    assert codes == ["OK"] * 7 + ["RESOURCE_EXHAUSTED"] * 2
+
+
+def test_idle_streams_hold_nothing(start_daemon):
+    daemon = start_daemon("--memory", "16M", "--receive-slots", 2, "--max-stall", 2 * PATIENCE)
+    with contextlib.ExitStack() as stack:
+        for _ in range(6):
+            stream = stack.enter_context(Stream(daemon.stub))
+            stream.submit(1, request(np.ones(2 * MIB, np.uint8), reduce=MAX))
+            assert not stream.next().HasField("error")
+        catch_up(daemon.stub)
+        daemon.execute(needing(14 * MIB))
+
+
+def test_a_stalled_upload_gives_way(start_daemon):
+    daemon = start_daemon("--memory", "16M", "--max-stall", 1)
+    uploader = daemon.connect()
+    feed = Feed(*upload("x", np.zeros(10 * MIB, np.uint8))[:2])
+    stalled = uploader.Put.future(iter(feed), timeout=PATIENCE)
+    wait_until(lambda: tensor_pages(daemon) >= MIB)
+    daemon.execute(needing(10 * MIB))
+    assert stalled.code().name in {"RESOURCE_EXHAUSTED", "CANCELLED"}
+    feed.close()
+
+
+def test_an_unread_reply_gives_way(start_daemon):
+    daemon = start_daemon("--memory", "64M", "--max-stall", 1)
+    with Stream(daemon.connect()) as deaf:
+        message = spread(50 * MIB, 1)
+        message.chunked = True
+        deaf.send(message)
+        wait_until(lambda: tensor_pages(daemon) >= 50 * MIB)
+        daemon.execute(needing(50 * MIB))
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_burst_stays_within_the_budget_and_is_given_back(start_daemon, declared):
+    budget = 128 * MIB
+    daemon = start_daemon("--memory", budget)
+    daemon.assert_serves()
+    idle = status(daemon, "VmRSS")
+    message = request(
+        np.ones(8 * MIB, np.uint8), pool={"mode": "MAX", "kernel": [2]}
+    ).SerializeToString()
+    metadata = [("tensord-bytes", str(len(message)))] * declared
+    channels = [daemon.channel() for _ in range(48)]
+    methods = [channel.unary_unary("/tensord.v1.Tensord/Execute") for channel in channels]
+    calls = [method.future(message, PATIENCE, metadata) for method in methods]
+    assert {call.code().name for call in calls} == {"OK"}
+    assert tensor_pages(daemon) <= budget
+    for channel in channels:
+        channel.close()
+    wait_until(lambda: tensor_pages(daemon) == 0)
+    if not is_sanitized(daemon):  # whose allocator keeps what is freed
+        assert status(daemon, "VmHWM") <= 1.25 * budget
+        wait_until(lambda: status(daemon, "VmRSS") <= idle + 8 * MIB)
+
+
+def test_an_expired_tensor_is_given_back_unasked(start_daemon):
+    daemon = start_daemon()
+    put(daemon.stub, "x", np.ones(512 * KIB, np.uint8), ttl=0.2)
+    assert tensor_pages(daemon) > 0
+    wait_until(lambda: tensor_pages(daemon) == 0)
