@@ -25,15 +25,14 @@ typedef struct td_inbox {
     td_claim claim;
     td_message message;
     bool is_chunk;
+    int gathered;              /* messages since the outbox was corked */
     int64_t last_bytes;        /* of the last message that was not a chunk */
     int64_t expected_until_ns; /* for a stream's next message, if that may be large */
     int64_t since_ns;          /* when memory was set aside for the awaited message; else 0 */
 } td_inbox;
 
 typedef struct td_outbox {
-    td_event sent, uncork;
-    int corked_count, counted; /* the poller's: messages in since the cork, and when last checked */
-
+    td_event sent;
     pthread_mutex_t lock; /* guards the next four */
     td_parcel *parcels;
     bool is_corked;
@@ -92,5 +91,4 @@ void td_call_watch(td_call *call);
 void td_call_event_handled(td_call *call);
 void td_inbox_open(td_call *call, int64_t declared_bytes); /* -1 if it declared none */
 void td_outbox_open(td_call *call);
-void td_outbox_cork(td_call *call);
-void td_outbox_uncork_soon(td_call *call);
+void td_outbox_cork(td_call *call, bool corked);

@@ -7,6 +7,9 @@
  * is taken to be doing so for this long, and then to be idle. */
 enum { EXPECTATION_NS = 250000000 };
 
+/* More would leave the client idle meanwhile. */
+enum { MOST_GATHERED = 16 };
+
 static bool has_many(const td_call *call)
 {
     return call->endpoint->method->intake == TD_MANY_MESSAGES;
@@ -43,6 +46,20 @@ static void deliver(td_call *call)
     td_message_clear(&message);
 }
 
+/* Writing a small reply costs more than making it, so replies are held while the next message is
+ * already here. gRPC has then stored it, and its event is sure to follow. */
+static void deliver_gathering(td_call *call)
+{
+    td_inbox *inbox = &call->inbox;
+    if (inbox->gathered++ == 0)
+        td_outbox_cork(call, true);
+    deliver(call);
+    if (inbox->gathered < MOST_GATHERED && __atomic_load_n(&inbox->message.bytes, __ATOMIC_RELAXED))
+        return;
+    inbox->gathered = 0;
+    td_outbox_cork(call, false);
+}
+
 static void on_received(td_event *event, bool ok)
 {
     (void)ok;
@@ -52,9 +69,9 @@ static void on_received(td_event *event, bool ok)
     inbox->claim.kind = TD_CLAIM_EXACT;
     inbox->since_ns = inbox->expected_until_ns = 0;
     if (has_many(call))
-        td_outbox_cork(call);
-    deliver(call);
-    td_outbox_uncork_soon(call);
+        deliver_gathering(call);
+    else
+        deliver(call);
     td_call_watch(call);
     /* Only now is the message charged at its true size. */
     td_budget_end_guess(call->endpoint->budget, &claim);

@@ -5,9 +5,6 @@
 #include "core/util.h"
 #include "daemon/rpc/call.h"
 
-/* More would leave the client idle while they gather. */
-enum { MOST_CORKED = 16 };
-
 /* Call with the lock held, which this releases. */
 static void send_next(td_call *call)
 {
@@ -70,50 +67,16 @@ static void on_sent(td_event *event, bool ok)
     send_next(call);
 }
 
-static void set_corked(td_call *call, bool corked)
+void td_outbox_cork(td_call *call, bool corked)
 {
     pthread_mutex_lock(&call->outbox.lock);
     call->outbox.is_corked = corked;
     send_next(call);
 }
 
-/* Writing a small reply costs more than making it, so the replies to messages that arrived together
- * go together. Nothing waits for that: a message that is already here has its event ahead of this.
- */
-static void on_uncork(td_event *event, bool ok)
-{
-    (void)ok;
-    td_call *call = TD_CONTAINER_OF(event, td_call, outbox.uncork);
-    td_outbox *outbox = &call->outbox;
-    if (outbox->corked_count > outbox->counted && outbox->corked_count < MOST_CORKED) {
-        outbox->counted = outbox->corked_count;
-        td_call_post(call, event);
-        return;
-    }
-    outbox->corked_count = outbox->counted = 0;
-    set_corked(call, false);
-    td_call_event_handled(call);
-}
-
-void td_outbox_cork(td_call *call)
-{
-    if (call->outbox.corked_count++ == 0)
-        set_corked(call, true);
-}
-
-void td_outbox_uncork_soon(td_call *call)
-{
-    td_outbox *outbox = &call->outbox;
-    if (outbox->corked_count == 0 || outbox->counted > 0)
-        return;
-    outbox->counted = outbox->corked_count;
-    call->events_due++;
-    td_call_post(call, &outbox->uncork);
-}
-
 void td_outbox_open(td_call *call)
 {
-    call->outbox = (td_outbox){{on_sent}, {on_uncork}, .lock = PTHREAD_MUTEX_INITIALIZER};
+    call->outbox = (td_outbox){{on_sent}, PTHREAD_MUTEX_INITIALIZER};
     call->events_due++;
 }
 
