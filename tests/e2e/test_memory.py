@@ -5,8 +5,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from data_path import KIB, MAX, MIB, Feed, Stream, catch_up, put, remove, spread, status, upload
-from harness import PATIENCE, pb, refused, request, to_array, wait_until
+from data_path import (
+    HALVE,
+    KIB,
+    MAX,
+    MIB,
+    Feed,
+    Stream,
+    catch_up,
+    put,
+    remove,
+    spread,
+    status,
+    upload,
+)
+from harness import PATIENCE, pb, pb_grpc, refused, request, to_array, wait_until
 
 
 def holding(size):
@@ -159,3 +172,44 @@ def test_an_expired_tensor_is_given_back_unasked(start_daemon):
     put(daemon.stub, "x", np.ones(512 * KIB, np.uint8), ttl=0.2)
     assert tensor_pages(daemon) > 0
     wait_until(lambda: tensor_pages(daemon) == 0)
+
+
+def start_something(stub, rng):
+    """A call of some kind, which may well be refused."""
+    x = np.ones(rng.choice([8, 100 * KIB, 3 * MIB]), np.uint8)
+    name, timeout = rng.choice(list("abcd")), rng.choice([0.002, 0.02, PATIENCE])
+    kind = rng.integers(5)
+    if kind == 0:
+        return stub.Put.future(iter(upload(name, x, ttl=rng.choice([0, 0.01]))), timeout=timeout)
+    if kind == 1:
+        return stub.Get(pb.GetRequest(name=name), timeout=timeout)
+    if kind == 2:
+        return stub.Remove.future(pb.RemoveRequest(name=name), timeout=timeout)
+    stored = request(pb.Tensor(resident=name), pool=HALVE)
+    stored.destinations.add(resident=rng.choice(list("abcd")))
+    requests = [stored, request(x, pool=HALVE), spread(5 * MIB, 1)]
+    if kind == 3:
+        return stub.Execute.future(requests[rng.integers(3)], timeout=timeout)
+    requests[2].chunked = True
+    return stub.Stream(iter([requests[i] for i in rng.integers(3, size=6)]), timeout=timeout)
+
+
+def test_a_storm_of_every_call_leaks_nothing(start_daemon, rng):
+    """The daemon also exits with a failure if any of its budget is still held."""
+    daemon = start_daemon("--memory", "24M", "--max-in-flight", 3, "--receive-slots", 4)
+    for _ in range(12):
+        channels = [daemon.channel() for _ in range(3)]
+        calls = [start_something(pb_grpc.TensordStub(each), rng) for each in channels * 6]
+        for index in rng.permutation(len(calls)):
+            if rng.integers(3) == 0:
+                calls[index].cancel()
+            daemon.stub.List(pb.ListRequest(), timeout=PATIENCE)
+        for channel in channels:
+            channel.close()
+
+    def has_all_its_memory():
+        for name in "abcd":
+            daemon.stub.Remove.future(pb.RemoveRequest(name=name)).code()
+        return submit(daemon.stub, needing(22 * MIB)).code().name == "OK"
+
+    wait_until(has_all_its_memory)
