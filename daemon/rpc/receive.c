@@ -28,15 +28,24 @@ void td_call_end_expectation(td_call *call, int64_t now_ns)
         td_budget_end_guess(call->endpoint->budget, &call->inbox.claim);
 }
 
+static void note_size(td_call *call, int64_t bytes)
+{
+    if (call->inbox.is_chunk) {
+        call->inbox.piece_bytes += bytes;
+        return;
+    }
+    call->inbox.last_bytes = bytes;
+    if (call->endpoint->method->intake != TD_SMALL_MESSAGE)
+        call->caller->last_message = bytes;
+}
+
 static void deliver(td_call *call)
 {
     td_inbox *inbox = &call->inbox;
     td_message message = inbox->message;
     inbox->message = (td_message){0};
-    if (message.bytes && !inbox->is_chunk)
-        inbox->last_bytes = (int64_t)grpc_byte_buffer_length(message.bytes);
-    if (message.bytes && !inbox->is_chunk && call->endpoint->method->intake != TD_SMALL_MESSAGE)
-        call->caller->last_message = inbox->last_bytes;
+    if (message.bytes)
+        note_size(call, (int64_t)grpc_byte_buffer_length(message.bytes));
 
     /* A client that dies in mid-upload leaves a successful batch with no message. */
     if (!has_many(call) && (!message.bytes || call->is_closed))
@@ -78,10 +87,10 @@ static void on_received(td_event *event, bool ok)
     td_call_event_handled(call);
 }
 
-static void read_message(td_call *call, bool holds_memory)
+static void read_message(td_call *call, int64_t since_ns)
 {
     td_inbox *inbox = &call->inbox;
-    inbox->since_ns = holds_memory ? td_now_ns() : 0;
+    inbox->since_ns = since_ns;
     const grpc_op receive = {GRPC_OP_RECV_MESSAGE, .data.recv_message = {&inbox->message.bytes}};
     td_call_start(call, &receive, 1, &inbox->received);
 }
@@ -98,10 +107,10 @@ static void on_admitted(td_event *event, bool ok)
         inbox->expected_until_ns =
             inbox->claim.bytes > TD_SMALL_BYTES ? td_now_ns() + EXPECTATION_NS : 0;
         inbox->message.charge = (td_charge){budget, call->caller, TD_FOR_INTAKE};
-        read_message(call, false);
+        read_message(call, 0);
     } else if (td_budget_outcome(budget, &inbox->claim, &error) == TD_OK) {
         inbox->message.charge = inbox->claim.charge;
-        read_message(call, true);
+        read_message(call, td_now_ns());
     } else {
         td_call_end(call, NULL, &error);
         td_call_event_handled(call);
@@ -138,12 +147,18 @@ void td_call_receive(td_call *call)
     admit(call, call->inbox.last_bytes, TD_CLAIM_EXPECTED);
 }
 
+/* Small chunks are timed together, or a trickle of them could hold the memory for good. */
 void td_call_receive_chunk(td_call *call)
 {
+    td_inbox *inbox = &call->inbox;
+    if (!inbox->is_chunk || inbox->piece_bytes >= TD_CHUNK_BYTES) {
+        inbox->piece_bytes = 0;
+        inbox->piece_began_ns = td_now_ns();
+    }
     call->events_due++;
-    call->inbox.is_chunk = true;
-    call->inbox.message.charge = (td_charge){call->endpoint->budget, call->caller, TD_FOR_INTAKE};
-    read_message(call, true);
+    inbox->is_chunk = true;
+    inbox->message.charge = (td_charge){call->endpoint->budget, call->caller, TD_FOR_INTAKE};
+    read_message(call, inbox->piece_began_ns);
 }
 
 /* A connection's messages tend to be alike. */

@@ -19,6 +19,7 @@ typedef struct entry {
     td_spec spec;
     td_buffer *buffer;
     int64_t expires_ns;
+    struct entry *sooner, *later; /* among those that expire */
     UT_hash_handle hh;
     struct entry *next; /* in a list of those just added */
 } entry;
@@ -30,15 +31,14 @@ struct td_residents {
     pthread_mutex_t lock;
     entry *by_key;
     int64_t bytes;
-    int64_t next_expiry_ns; /* no entry expires before this */
+    entry *expiring; /* the soonest first */
 };
 
 td_residents *td_residents_create(const td_settings *settings, td_alarm *alarm)
 {
     td_residents *store = malloc(sizeof *store);
     if (store)
-        *store =
-            (td_residents){settings, alarm, PTHREAD_MUTEX_INITIALIZER, .next_expiry_ns = INT64_MAX};
+        *store = (td_residents){settings, alarm, PTHREAD_MUTEX_INITIALIZER};
     return store;
 }
 
@@ -54,7 +54,7 @@ static entry_key key_of(td_identity owner, const char *name)
     return key;
 }
 
-/* These three need the lock. */
+/* Call with the lock held, as for everything down to `lock_store`. */
 static entry *find(td_residents *store, td_identity owner, const char *name)
 {
     const entry_key key = key_of(owner, name);
@@ -63,26 +63,28 @@ static entry *find(td_residents *store, td_identity owner, const char *name)
     return found;
 }
 
+/* The search starts from the latest, since tensors tend to get the same time to live. */
+static void set_expiry(td_residents *store, entry *changed, int64_t expires_ns)
+{
+    if (changed->sooner)
+        DL_DELETE2(store->expiring, changed, sooner, later);
+    changed->sooner = NULL;
+    changed->expires_ns = expires_ns;
+    if (expires_ns == INT64_MAX)
+        return;
+    entry *before = store->expiring ? store->expiring->sooner : NULL;
+    while (before && before->expires_ns > expires_ns)
+        before = before == store->expiring ? NULL : before->sooner;
+    DL_APPEND_ELEM2(store->expiring, before, changed, sooner, later);
+}
+
 static void discard(td_residents *store, entry *gone)
 {
+    set_expiry(store, gone, INT64_MAX);
     store->bytes -= (int64_t)td_spec_bytes(&gone->spec);
     HASH_DEL(store->by_key, gone); // NOLINT(clang-analyzer-core.NullDereference): it is there
     td_buffer_release(gone->buffer);
     free(gone);
-}
-
-static void expire(td_residents *store, int64_t now)
-{
-    if (now < store->next_expiry_ns)
-        return;
-    store->next_expiry_ns = INT64_MAX;
-    entry *each, *next;
-    HASH_ITER(hh, store->by_key, each, next) {
-        if (each->expires_ns <= now)
-            discard(store, each);
-        else
-            store->next_expiry_ns = td_min(store->next_expiry_ns, each->expires_ns);
-    }
 }
 
 /* Whoever takes the lock sees no tensor whose time is up, however late the loop's timer is. */
@@ -90,13 +92,15 @@ static int64_t lock_store(td_residents *store)
 {
     pthread_mutex_lock(&store->lock);
     const int64_t now = td_now_ns();
-    expire(store, now);
+    while (store->expiring && store->expiring->expires_ns <= now)
+        discard(store, store->expiring);
     return now;
 }
 
 static td_code unlock_store(td_residents *store, td_code code)
 {
-    td_alarm_set(store->alarm, store->next_expiry_ns);
+    if (store->expiring)
+        td_alarm_set(store->alarm, store->expiring->expires_ns);
     pthread_mutex_unlock(&store->lock);
     return code;
 }
@@ -109,8 +113,8 @@ void td_residents_tidy(td_residents *store)
 
 void td_residents_destroy(td_residents *store)
 {
-    if (store)
-        expire(store, INT64_MAX);
+    while (store && store->by_key)
+        discard(store, store->by_key);
     free(store);
 }
 
@@ -180,9 +184,9 @@ static td_code put(td_residents *store, td_identity owner, const td_resident *te
         slot->spec = tensor->spec;
         slot->buffer = td_buffer_retain(tensor->buffer);
         td_charge_to_store(&slot->buffer->charge);
-        slot->expires_ns =
-            tensor->ttl_seconds > 0 ? now + (int64_t)(tensor->ttl_seconds * 1e9) : INT64_MAX;
-        store->next_expiry_ns = td_min(store->next_expiry_ns, slot->expires_ns);
+        set_expiry(store, slot,
+                   tensor->ttl_seconds > 0 ? now + (int64_t)(tensor->ttl_seconds * 1e9)
+                                           : INT64_MAX);
     }
     return TD_OK;
 }
@@ -232,20 +236,35 @@ static int by_name(const void *a, const void *b)
     return strcmp((*(const entry *const *)a)->key.name, (*(const entry *const *)b)->key.name);
 }
 
+/* Sorts only what may be among the first `most`, in room for twice as many. */
+static size_t select_page(const td_residents *store, td_identity owner, const char *after,
+                          const entry **chosen, size_t most)
+{
+    size_t count = 0;
+    const char *last = NULL;
+    for (const entry *each = store->by_key; each; each = each->hh.next) {
+        if (!td_same_identity(each->key.owner, owner) || strcmp(each->key.name, after) <= 0 ||
+            (last && strcmp(each->key.name, last) > 0))
+            continue;
+        chosen[count++] = each;
+        if (count == 2 * most) {
+            qsort(chosen, count, sizeof(entry *), by_name);
+            count = most;
+            last = chosen[most - 1]->key.name;
+        }
+    }
+    qsort(chosen, count, sizeof(entry *), by_name);
+    return count < most ? count : most;
+}
+
 td_code td_residents_list(td_residents *store, td_identity owner, const char *after,
                           td_resident *page, size_t most, size_t *count, td_error *error)
 {
-    const int64_t now = lock_store(store);
-    TD_AUTO_FREE const entry **sorted = calloc(HASH_COUNT(store->by_key) + 1, sizeof(entry *));
+    TD_AUTO_FREE const entry **sorted = calloc(2 * most, sizeof(entry *));
     if (!sorted)
-        return unlock_store(store, td_out_of_memory(error));
-    size_t found = 0;
-    for (const entry *each = store->by_key; each; each = each->hh.next)
-        if (td_same_identity(each->key.owner, owner) && strcmp(each->key.name, after) > 0)
-            sorted[found++] = each;
-    qsort(sorted, found, sizeof(entry *), by_name);
-
-    *count = found < most ? found : most;
+        return td_out_of_memory(error);
+    const int64_t now = lock_store(store);
+    *count = select_page(store, owner, after, sorted, most);
     for (size_t i = 0; i < *count; i++) {
         const int64_t expires = sorted[i]->expires_ns;
         page[i] = (td_resident){.spec = sorted[i]->spec,

@@ -432,7 +432,8 @@ TEST(a_client_survives_its_daemon)
     td_completion done;
     assert_ok(td_stream_open(client, &stream, &error));
     freeze_daemon();
-    assert_ok(td_stream_submit(stream, HALVE(((td_tensor){SPEC(UINT8, 8), inputs[1].data})), 1, &error));
+    assert_ok(
+        td_stream_submit(stream, HALVE(((td_tensor){SPEC(UINT8, 8), inputs[1].data})), 1, &error));
     stop_daemon(SIGKILL);
     assert_ok(td_stream_submit(stream, HALVE(inputs[1]), 2, &error));
     for (uint64_t id = 1; id <= 2; id++) {

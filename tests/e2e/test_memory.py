@@ -123,13 +123,21 @@ def test_idle_streams_hold_nothing(start_daemon):
         daemon.execute(needing(14 * MIB))
 
 
-def test_a_stalled_upload_gives_way(start_daemon):
+@pytest.mark.parametrize("trickle", [False, True])
+def test_a_stalled_upload_gives_way(start_daemon, trickle):
     daemon = start_daemon("--memory", "16M", "--max-stall", 1)
     uploader = daemon.connect()
     feed = Feed(*upload("x", np.zeros(10 * MIB, np.uint8))[:2])
     stalled = uploader.Put.future(iter(feed), timeout=PATIENCE)
     wait_until(lambda: tensor_pages(daemon) >= MIB)
-    daemon.execute(needing(10 * MIB))
+    waiting = submit(daemon.stub, needing(10 * MIB))
+
+    def is_served():
+        feed.send(*[pb.PutRequest(chunk=b"x")] * trickle)
+        return waiting.done()
+
+    wait_until(is_served)
+    waiting.result()
     assert stalled.code().name in {"RESOURCE_EXHAUSTED", "CANCELLED"}
     feed.close()
 

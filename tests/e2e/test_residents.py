@@ -173,6 +173,16 @@ def test_time_to_live(stub):
         get(stub, "brief")
 
 
+def test_tensors_expire_whatever_order_they_came_in(stub, rng):
+    lives = {}
+    for _ in range(120):
+        name = f"t{rng.integers(40):02}"
+        lives[name] = rng.choice([0, 0.1 * rng.random() + 0.01, 1000 + rng.random()])
+        put(stub, name, np.uint8(1), ttl=lives[name])
+    lasting = sorted(name for name, ttl in lives.items() if not 0 < ttl < 1)
+    wait_until(lambda: names(stub) == lasting)
+
+
 def test_names_are_private_to_an_identity(daemon, stub):
     stranger = daemon.connect(daemon.tcp_address)
     put(stub, "x", np.uint8([1]))
