@@ -129,11 +129,6 @@ static void admit(td_call *call, int64_t bytes, td_claim_kind kind)
     td_budget *budget = call->endpoint->budget;
     call->events_due++;
     inbox->is_chunk = false;
-
-    /* A message that can never fit is let in alone, for its method to refuse. */
-    if (kind == TD_CLAIM_EXPECTED)
-        bytes = td_max(bytes, TD_SMALL_BYTES); /* with room for its description */
-    bytes = td_min(bytes, td_max(td_budget_most_work(budget), 0));
     inbox->claim = (td_claim){
         call->caller, TD_FOR_INTAKE, bytes, kind, call->is_closed ? 0 : INT64_MAX, on_decided};
     if (td_budget_claim(budget, &inbox->claim))
@@ -142,9 +137,21 @@ static void admit(td_call *call, int64_t bytes, td_claim_kind kind)
         td_call_watch(call);
 }
 
+/* No guess is so large that it would wait for the whole budget to be free. */
+static int64_t bound_guess(const td_call *call, int64_t bytes)
+{
+    return td_clamp(td_budget_most_work(call->endpoint->budget) / 4, 0, bytes);
+}
+
+static void admit_from_stream(td_call *call, int64_t bytes)
+{
+    /* Even a tiny message needs room for its description. */
+    admit(call, bound_guess(call, td_max(bytes, TD_SMALL_BYTES)), TD_CLAIM_EXPECTED);
+}
+
 void td_call_receive(td_call *call)
 {
-    admit(call, call->inbox.last_bytes, TD_CLAIM_EXPECTED);
+    admit_from_stream(call, call->inbox.last_bytes);
 }
 
 /* Small chunks are timed together, or a trickle of them could hold the memory for good. */
@@ -174,8 +181,10 @@ static int64_t guess_size(const td_call *call)
 void td_inbox_open(td_call *call, int64_t declared_bytes)
 {
     call->inbox = (td_inbox){{on_admitted}, {on_received}};
-    admit(call, declared_bytes < 0 ? guess_size(call) : declared_bytes,
-          has_many(call)       ? TD_CLAIM_EXPECTED
-          : declared_bytes < 0 ? TD_CLAIM_GUESSED
-                               : TD_CLAIM_EXACT);
+    if (has_many(call))
+        admit_from_stream(call, declared_bytes < 0 ? guess_size(call) : declared_bytes);
+    else if (declared_bytes < 0)
+        admit(call, bound_guess(call, guess_size(call)), TD_CLAIM_GUESSED);
+    else
+        admit(call, declared_bytes, TD_CLAIM_EXACT);
 }

@@ -124,9 +124,12 @@ static void end_wait(td_budget *budget, td_claim *claim, td_claim **decided)
     LL_PREPEND2(*decided, claim, next_decided);
 }
 
-static bool can_work_make_room(const td_budget *budget, bool small)
+/* Whether waiting cannot help, since nothing that is under way would make the room by ending. */
+static bool is_hopeless(td_budget *budget, const td_claim *claim, bool small)
 {
-    return budget->held[TD_FOR_WORK] > 0 || (small && budget->held[TD_FOR_SMALL_WORK] > 0);
+    if (claim->purpose == TD_FOR_WORK)
+        return budget->held[TD_FOR_WORK] == 0 && (!small || budget->held[TD_FOR_SMALL_WORK] == 0);
+    return !small && claim->kind == TD_CLAIM_EXACT && claim->bytes > td_budget_most_work(budget);
 }
 
 /* Callers are served in turn. When one finds no room, only small claims pass it, or it never might.
@@ -143,8 +146,7 @@ static bool decide_one(td_budget *budget, int64_t now, td_claim **decided)
                 grant(budget, claim);
             } else if (claim->deadline_ns <= now) {
                 claim->state = TD_CLAIM_EXPIRED;
-            } else if (fit == NO_ROOM && claim->purpose == TD_FOR_WORK &&
-                       !can_work_make_room(budget, small)) {
+            } else if (fit == NO_ROOM && is_hopeless(budget, claim, small)) {
                 claim->state = TD_CLAIM_NO_ROOM;
             } else {
                 budget->contended |= fit == NO_ROOM;

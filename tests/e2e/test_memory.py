@@ -83,6 +83,15 @@ def test_resident_tensors_count_against_the_budget(start_daemon):
     daemon.execute(needing(14 * MIB))
 
 
+def test_a_declared_size_that_cannot_fit_is_refused_unread(start_daemon):
+    daemon = start_daemon("--memory", "16M", "--max-wait", 2 * PATIENCE)
+    silent = Feed()
+    method = daemon.channel().stream_unary("/tensord.v1.Tensord/Execute")
+    with refused("RESOURCE_EXHAUSTED", f"{16 * MIB} bytes are needed", "memory setting"):
+        method(iter(silent), PATIENCE, [("tensord-bytes", str(16 * MIB))])
+    silent.close()
+
+
 def test_a_flood_gets_only_its_share_of_memory(start_gated, gate):
     daemon = start_gated("--memory", "32M", "--threads", 16)
     flooder = daemon.connect()
