@@ -14,7 +14,7 @@ static bool charge_plugin(void *engine, size_t bytes)
     td_charge charge = {memory->budget, NULL, TD_FOR_SCRATCH};
     if (bytes > INT64_MAX || td_charge_resize(&charge, (int64_t)bytes, NULL) != TD_OK)
         return false;
-    td_buffers_make_room(memory->buffers);
+    td_buffers_make_room(memory->buffers, bytes);
     return true;
 }
 

@@ -24,7 +24,7 @@ typedef struct td_text_list {
     X(memory, "memory", SIZE, NULL, 1 << 20, INT64_MAX,                                            \
       "budget for tensors and scratch (half of the RAM or of the cgroup's limit)")                 \
     X(max_message, "max-message", SIZE, "128M", 1 << 10, TD_MAX_MESSAGE,                           \
-      "largest message; larger tensors travel in chunks or in shared memory")                      \
+      "largest message but for chunks; libtensord's own need up to 2M")                            \
     X(max_store, "max-store", SIZE, NULL, 1, INT64_MAX,                                            \
       "part of the budget for resident tensors (three quarters)")                                  \
     X(max_tensors, "max-tensors", COUNT, "65536", 1, 1 << 24, "resident tensors")                  \

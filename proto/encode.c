@@ -11,6 +11,14 @@ static char *encode_text(const char *text)
     return (char *)(text ? text : protobuf_c_empty_string);
 }
 
+static char **encode_names(td_arena *arena, td_names names)
+{
+    char **texts = TD_ARENA_NEW(arena, char *, names.count);
+    for (size_t i = 0; texts && i < names.count; i++)
+        texts[i] = encode_text(names.at[i]);
+    return texts;
+}
+
 void td_encode_spec(td_arena *arena, const char *name, const td_spec *spec, pb_tensor *message)
 {
     message->name = encode_text(name);
@@ -81,9 +89,9 @@ static td_code encode_input(td_arena *arena, const td_input *input, size_t index
 static td_code encode_step(td_arena *arena, const td_step *step, pb_step *message, td_error *error)
 {
     message->n_inputs = step->inputs.count;
-    message->inputs = (char **)step->inputs.at;
+    message->inputs = encode_names(arena, step->inputs);
     message->n_outputs = step->outputs.count;
-    message->outputs = (char **)step->outputs.at;
+    message->outputs = encode_names(arena, step->outputs);
     message->backend = encode_text(step->backend);
     return td_encode_op(arena, &step->op, message, error);
 }
@@ -98,7 +106,7 @@ td_code td_encode_graph(td_arena *arena, const td_graph *graph, pb_execute_reque
     message->n_steps = graph->step_count;
     message->steps = td_arena_messages(arena, &tensord__v1__step__descriptor, graph->step_count);
     message->n_outputs = graph->outputs.count;
-    message->outputs = (char **)graph->outputs.at;
+    message->outputs = encode_names(arena, graph->outputs);
     message->n_destinations = graph->destination_count;
     message->destinations =
         td_arena_messages(arena, &tensord__v1__destination__descriptor, graph->destination_count);

@@ -215,14 +215,14 @@ td_charge td_charge_split(td_charge *charge, int64_t bytes)
     return part;
 }
 
-void td_charge_to_store(td_charge *charge)
+void td_charge_adopt(td_charge *charge, td_purpose purpose)
 {
     const int64_t bytes = charge->bytes;
     td_budget *budget = charge->budget;
     pthread_mutex_lock(&budget->lock);
     count(charge, charge->purpose, 0);
     charge->caller = NULL;
-    count(charge, TD_FOR_STORE, bytes);
+    count(charge, by_size(purpose, bytes), bytes);
     settle(budget, NULL);
 }
 

@@ -32,8 +32,8 @@ void td_charge_release(td_charge *charge);
 /* Moves `bytes`, which it must have, to a charge of their own. */
 td_charge td_charge_split(td_charge *charge, int64_t bytes);
 
-/* Takes the bytes off their caller, and counts them as the store's. */
-void td_charge_to_store(td_charge *charge);
+/* Takes the bytes off their caller, and counts them as the daemon's own, for this purpose. */
+void td_charge_adopt(td_charge *charge, td_purpose purpose);
 
 typedef enum td_claim_kind {
     TD_CLAIM_EXACT,

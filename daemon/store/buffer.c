@@ -1,7 +1,6 @@
 #include "daemon/store/buffer.h"
 
 #include <pthread.h>
-#include <string.h>
 #include <utlist.h>
 
 #include "core/error.h"
@@ -31,6 +30,7 @@ struct td_buffers {
     mapped *spares;       /* newest first */
     atomic_int spare_count;
     _Atomic int64_t spare_bytes;
+    _Atomic int64_t descriptors;
 };
 
 td_buffer *td_buffer_retain(td_buffer *buffer)
@@ -43,6 +43,11 @@ void td_buffer_release(td_buffer *buffer)
 {
     if (buffer && --buffer->references == 0)
         buffer->destroy(buffer);
+}
+
+int64_t td_descriptor_allowance(void)
+{
+    return sysconf(_SC_OPEN_MAX) / 4;
 }
 
 td_buffers *td_buffers_create(td_budget *budget, td_alarm *alarm)
@@ -61,6 +66,22 @@ static void unlist(td_buffers *pool, mapped *spare)
     pool->spare_bytes -= (int64_t)spare->buffer.capacity;
 }
 
+/* -1 once the pool has had its allowance: a buffer can do without, but a connection cannot. */
+static int open_memfd(td_buffers *pool, size_t capacity)
+{
+    const int fd = pool->descriptors++ < td_descriptor_allowance() ? td_sealed_memfd(capacity) : -1;
+    pool->descriptors -= fd < 0;
+    return fd;
+}
+
+static void close_memfd(td_buffers *pool, int fd)
+{
+    if (fd >= 0) {
+        close(fd);
+        pool->descriptors--;
+    }
+}
+
 /* Frees the oldest spare, if it has been one since before that time. */
 static bool drop_oldest(td_buffers *pool, int64_t before_ns)
 {
@@ -74,14 +95,16 @@ static bool drop_oldest(td_buffers *pool, int64_t before_ns)
     pthread_mutex_unlock(&pool->lock);
     if (dropped) {
         munmap(oldest->buffer.data, oldest->buffer.capacity);
-        close(oldest->buffer.fd);
+        close_memfd(pool, oldest->buffer.fd);
         free(oldest);
     }
     return dropped;
 }
 
-void td_buffers_make_room(td_buffers *pool)
+void td_buffers_make_room(td_buffers *pool, size_t bytes)
 {
+    if (bytes <= TD_SMALL_BYTES) /* it may be for the poller, and unmapping is slow */
+        return;
     while (pool->spare_count > 0 && (pool->spare_count > MOST_SPARES ||
                                      pool->spare_bytes > td_budget_room_for_spares(pool->budget)))
         drop_oldest(pool, INT64_MAX);
@@ -137,18 +160,16 @@ static td_buffer *reuse(td_buffers *pool, size_t capacity)
 static td_buffer *allocate_mapped(td_buffers *pool, size_t capacity)
 {
     mapped *made = malloc(sizeof *made);
-    const int fd = made ? td_sealed_memfd(capacity) : -1;
-    if (fd >= 0) {
-        void *data = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        *made = (mapped){{data, capacity, fd, .destroy = keep_as_spare}, pool};
-        if (data != MAP_FAILED)
-            return &made->buffer;
-    }
-    const int cause = errno;
-    if (fd >= 0)
-        close(fd);
+    if (!made)
+        return NULL;
+    const int fd = open_memfd(pool, capacity);
+    void *data = mmap(NULL, capacity, PROT_READ | PROT_WRITE,
+                      fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
+    *made = (mapped){{data, capacity, fd, .destroy = keep_as_spare}, pool};
+    if (data != MAP_FAILED)
+        return &made->buffer;
+    close_memfd(pool, fd);
     free(made);
-    errno = cause;
     return NULL;
 }
 
@@ -175,13 +196,13 @@ td_code td_buffer_create(td_buffers *pool, size_t bytes, td_charge *funds, td_bu
     const int64_t cost = td_buffer_cost(bytes);
     td_buffer *buffer = bytes >= MAPPED_BYTES ? reuse(pool, (size_t)cost) : NULL;
     if (!buffer) {
-        td_buffers_make_room(pool);
+        td_buffers_make_room(pool, bytes);
         buffer =
             bytes >= MAPPED_BYTES ? allocate_mapped(pool, (size_t)cost) : allocate_on_heap(bytes);
     }
     if (!buffer)
-        return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot allocate %zu bytes: %s", bytes,
-                       strerror(errno));
+        return td_fail(error, TD_RESOURCE_EXHAUSTED, "the system has no memory for %zu bytes",
+                       bytes);
     buffer->references = 1;
     buffer->charge = td_charge_split(funds, cost);
     *created = buffer;

@@ -8,7 +8,7 @@ typedef struct td_buffer td_buffer;
 struct td_buffer {
     char *data;
     size_t capacity;
-    int fd; /* maps the data from its start, so another process can too; -1 for the heap */
+    int fd; /* maps the data from its start, so another process can too; or -1 */
     atomic_int references;
     void (*destroy)(td_buffer *buffer);
     td_charge charge;
@@ -18,6 +18,9 @@ td_buffer *td_buffer_retain(td_buffer *buffer);
 
 /* Takes NULL too. */
 void td_buffer_release(td_buffer *buffer);
+
+/* How many descriptors the pool may hold, and the regions again. The rest are for connections. */
+int64_t td_descriptor_allowance(void);
 
 typedef struct td_buffers td_buffers;
 
@@ -34,8 +37,8 @@ int64_t td_buffer_cost(size_t bytes);
 td_code td_buffer_create(td_buffers *pool, size_t bytes, td_charge *funds, td_buffer **buffer,
                          td_error *error);
 
-/* Gives spare buffers back to the system until the rest fit beside what the budget holds. */
-void td_buffers_make_room(td_buffers *pool);
+/* Before allocating: gives spare buffers back until the rest fit beside what the budget holds. */
+void td_buffers_make_room(td_buffers *pool, size_t bytes);
 
 /* Gives back those that have lain unused. */
 void td_buffers_tidy(td_buffers *pool, int64_t now_ns);

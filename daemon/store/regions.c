@@ -95,6 +95,10 @@ static td_code inspect(td_region *region, td_error *error)
 static td_code check_limits(const td_regions *regions, const td_region *added, td_error *error)
 {
     const td_settings *settings = regions->settings;
+    if (HASH_COUNT(regions->by_id) >= td_descriptor_allowance())
+        return td_fail(error, TD_RESOURCE_EXHAUSTED,
+                       "there are %u regions, a quarter of the daemon's limit on open files",
+                       HASH_COUNT(regions->by_id));
     int64_t count = 0, bytes = 0;
     for (const td_region *each = regions->by_id; each; each = each->hh.next) {
         if (td_same_identity(each->owner, added->owner)) {

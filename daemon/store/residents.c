@@ -78,12 +78,20 @@ static void set_expiry(td_residents *store, entry *changed, int64_t expires_ns)
     DL_APPEND_ELEM2(store->expiring, before, changed, sooner, later);
 }
 
+/* What requests still use counts as their work, which others can wait for. */
+static void let_go(td_buffer *buffer)
+{
+    if (buffer)
+        td_charge_adopt(&buffer->charge, TD_FOR_WORK);
+    td_buffer_release(buffer);
+}
+
 static void discard(td_residents *store, entry *gone)
 {
     set_expiry(store, gone, INT64_MAX);
     store->bytes -= (int64_t)td_spec_bytes(&gone->spec);
     HASH_DEL(store->by_key, gone); // NOLINT(clang-analyzer-core.NullDereference): it is there
-    td_buffer_release(gone->buffer);
+    let_go(gone->buffer);
     free(gone);
 }
 
@@ -180,10 +188,10 @@ static td_code put(td_residents *store, td_identity owner, const td_resident *te
     for (const td_resident *tensor = tensors; tensor < tensors + count; tensor++) {
         entry *slot = find(store, owner, tensor->name);
         store->bytes += (int64_t)td_spec_bytes(&tensor->spec) - (int64_t)td_spec_bytes(&slot->spec);
-        td_buffer_release(slot->buffer);
+        let_go(slot->buffer);
         slot->spec = tensor->spec;
         slot->buffer = td_buffer_retain(tensor->buffer);
-        td_charge_to_store(&slot->buffer->charge);
+        td_charge_adopt(&slot->buffer->charge, TD_FOR_STORE);
         set_expiry(store, slot,
                    tensor->ttl_seconds > 0 ? now + (int64_t)(tensor->ttl_seconds * 1e9)
                                            : INT64_MAX);

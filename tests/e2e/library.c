@@ -182,6 +182,19 @@ TEST(several_inputs_and_outputs_keep_their_order)
     }
 }
 
+TEST(an_output_needs_no_name)
+{
+    const td_step step = {{TD_OP_TOP_K, .top_k = {1}},
+                          .outputs = {2, (const char *[]){NULL, "at"}}};
+    const td_input input = {.tensor = {SPEC(INT32, 3), (int32_t[]){4, 9, 2}}};
+    td_reply *reply;
+    assert_ok(td_client_execute(client, &(td_graph){&input, 1, &step, 1}, &reply, &error));
+    assert_string_equal(reply->outputs[0].name, "");
+    assert_string_equal(reply->outputs[1].name, "at");
+    assert_int_equal(td_tensor_value(&reply->outputs[1].tensor, 0), 1);
+    td_reply_free(reply);
+}
+
 TEST(a_reply_outlives_later_calls_and_its_client)
 {
     const td_tensor first = random_bytes(MIB), second = random_bytes(MIB);
@@ -481,6 +494,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         WITH_DAEMON(tensors_of_every_size_travel),
         WITH_DAEMON(several_inputs_and_outputs_keep_their_order),
+        WITH_DAEMON(an_output_needs_no_name),
         WITH_DAEMON(a_reply_outlives_later_calls_and_its_client),
         WITH_DAEMON(many_replies_can_be_held),
         WITH_DAEMON(destinations_get_their_outputs_and_nothing_more),

@@ -1,6 +1,7 @@
 """The memory budget: admission, fairness between connections, and giving memory back."""
 
 import contextlib
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,11 @@ from data_path import (
     MAX,
     MIB,
     Feed,
+    Registrar,
     Stream,
     catch_up,
+    get,
+    memory_file,
     put,
     remove,
     spread,
@@ -159,6 +163,26 @@ def test_an_unread_reply_gives_way(start_daemon):
         deaf.send(message)
         wait_until(lambda: tensor_pages(daemon) >= 50 * MIB)
         daemon.execute(needing(50 * MIB))
+
+
+def test_an_unread_reply_does_not_pin_a_removed_tensor(start_daemon):
+    daemon = start_daemon("--memory", "64M", "--max-stall", 1)
+    x = np.ones(40 * MIB, np.uint8)
+    put(daemon.stub, "x", x)
+    unread = daemon.connect().Get(pb.GetRequest(name="x"))
+    next(unread)
+    remove(daemon.stub, "x")
+    put(daemon.stub, "y", x)
+
+
+def test_tensors_and_regions_leave_descriptors_for_connections(start_daemon):
+    daemon = start_daemon()
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (128, 128))
+    for index in range(150):
+        put(daemon.stub, f"t{index}", np.full(256 * KIB, index, np.uint8))
+    with Registrar(daemon) as registrar, memory_file(1) as fd:
+        assert "limit on open files" in [registrar.offer(fd)[2] for _ in range(150)][-1]
+        assert (get(daemon.connect(), "t149") == 149).all()
 
 
 @pytest.mark.parametrize("declared", [False, True])
