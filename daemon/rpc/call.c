@@ -85,6 +85,8 @@ static td_quoted quote_slice(grpc_slice slice)
 
 static td_code read_headers(const td_call *call, int64_t *declared, td_error *error)
 {
+    if (!call->caller)
+        return td_fail(error, TD_UNAVAILABLE, "the call's connection is not known");
     if (!call->endpoint->method)
         return td_fail(error, TD_UNIMPLEMENTED, "there is no method %s",
                        quote_slice(call->details.method).text);

@@ -74,7 +74,8 @@ bool td_call_await(td_endpoint *endpoint, grpc_server *server, grpc_completion_q
 /* The descriptor of the connection that the call came on, or -1. */
 int td_call_descriptor(const td_call *call);
 
-/* Takes the reference. Receives the first message, and hands it to the call's method. */
+/* Takes the reference, and refuses the call if it is NULL. Hands the first message to the method.
+ */
 void td_call_begin(td_call *call, td_caller *caller);
 
 void td_call_drain(td_call *call);

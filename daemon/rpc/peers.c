@@ -23,19 +23,13 @@ struct td_peers {
     pthread_mutex_t lock;
     peer *by_fd;
     int next_fd;
-    td_caller *stranger; /* stands for any connection that is not listed */
 };
 
 td_peers *td_peers_create(int64_t most)
 {
     td_peers *peers = malloc(sizeof *peers);
     if (peers)
-        *peers = (td_peers){most, PTHREAD_MUTEX_INITIALIZER,
-                            .stranger = td_caller_create((td_identity){TD_ANONYMOUS})};
-    if (peers && !peers->stranger) {
-        free(peers);
-        return NULL;
-    }
+        *peers = (td_peers){most, PTHREAD_MUTEX_INITIALIZER};
     return peers;
 }
 
@@ -65,10 +59,8 @@ static void forget(td_peers *peers, bool only_closed)
 
 void td_peers_destroy(td_peers *peers)
 {
-    if (!peers)
-        return;
-    forget(peers, false);
-    td_caller_release(peers->stranger);
+    if (peers)
+        forget(peers, false);
     free(peers);
 }
 
@@ -123,7 +115,7 @@ td_caller *td_peers_caller(td_peers *peers, int fd)
     peer *found;
     pthread_mutex_lock(&peers->lock);
     HASH_FIND_INT(peers->by_fd, &fd, found);
-    td_caller *caller = td_caller_retain(found ? found->caller : peers->stranger);
+    td_caller *caller = td_caller_retain(found ? found->caller : NULL);
     pthread_mutex_unlock(&peers->lock);
     return caller;
 }

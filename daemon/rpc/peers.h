@@ -15,5 +15,5 @@ void td_peers_destroy(td_peers *peers);
 /* Records an accepted socket. It may move to another descriptor, and is closed on failure. */
 td_code td_peers_add(td_peers *peers, int *fd, td_error *error);
 
-/* Gives a reference. */
+/* Gives a reference, or NULL for a connection that is not listed. */
 td_caller *td_peers_caller(td_peers *peers, int fd);
