@@ -51,10 +51,10 @@ static void host_release(const td_host *host, void *memory, size_t bytes)
     free(memory);
 }
 
-static void host_parallel_for(const td_host *host, int64_t count, int workers, td_task_fn *task,
-                              void *context)
+static void host_parallel_for(const td_host *host, int64_t count, int workers, double seconds,
+                              td_task_fn *task, void *context)
 {
-    td_workers_run(services_of(host)->workers, count, workers, task, context);
+    td_workers_run(services_of(host)->workers, count, workers, seconds, task, context);
 }
 
 td_code td_host_create(int threads, td_host_policy policy, td_host **host, td_error *error)

@@ -37,6 +37,7 @@ struct td_workers {
     pthread_cond_t loop_opened, helper_left;
     struct loop *open_loops;
     _Atomic unsigned loops_opened; /* what a lingering helper watches */
+    _Atomic int64_t last_loop_ended;
     bool stopping;
     int helper_count;
     pthread_t helpers[];
@@ -113,7 +114,8 @@ static void *help(void *argument)
     return NULL;
 }
 
-void td_workers_run(td_workers *workers, int64_t count, int seats, td_task_fn *task, void *context)
+void td_workers_run(td_workers *workers, int64_t count, int seats, double seconds, td_task_fn *task,
+                    void *context)
 {
     seats = (int)td_min(td_min(seats, workers->helper_count + 1), count);
     if (seats <= 1) {
@@ -139,7 +141,11 @@ void td_workers_run(td_workers *workers, int64_t count, int seats, td_task_fn *t
     DL_APPEND(workers->open_loops, &loop);
     pthread_mutex_unlock(&workers->lock);
     workers->loops_opened++;
-    for (int i = 1; i < seats; i++)
+
+    /* Helpers that are awake join any loop. One that sleeps would come too late for a short loop,
+     * but in a burst of them it stays awake for the next. */
+    const bool in_burst = td_now_ns() - workers->last_loop_ended < LINGER_NS;
+    for (int i = 1; i < seats && (in_burst || seconds * 1e9 > i * LINGER_NS); i++)
         pthread_cond_signal(&workers->loop_opened);
 
     work(&loop, 0);
@@ -152,6 +158,7 @@ void td_workers_run(td_workers *workers, int64_t count, int seats, td_task_fn *t
     while (loop.helpers_in > 0)
         pthread_cond_wait(&workers->helper_left, &workers->lock);
     pthread_mutex_unlock(&workers->lock);
+    workers->last_loop_ended = td_now_ns();
 }
 
 td_workers *td_workers_create(int threads)

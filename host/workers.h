@@ -14,4 +14,5 @@ td_workers *td_workers_create(int threads);
 void td_workers_destroy(td_workers *workers);
 
 /* As td_host's parallel_for. */
-void td_workers_run(td_workers *workers, int64_t count, int seats, td_task_fn *task, void *context);
+void td_workers_run(td_workers *workers, int64_t count, int seats, double seconds, td_task_fn *task,
+                    void *context);

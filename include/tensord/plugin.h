@@ -40,9 +40,10 @@ struct td_host {
     void (*release)(const td_host *host, void *memory, size_t bytes);
 
     /* Runs tasks 0 to count - 1 and returns when all are done. The caller takes part as worker 0,
-     * and never waits for a busy thread to become free. */
-    void (*parallel_for)(const td_host *host, int64_t count, int workers, td_task_fn *task,
-                         void *context);
+     * and never waits for a busy thread to become free. `seconds` estimates all of the work on one
+     * thread, so that no thread is woken for less than that costs. */
+    void (*parallel_for)(const td_host *host, int64_t count, int workers, double seconds,
+                         td_task_fn *task, void *context);
 };
 
 typedef enum td_device_kind {

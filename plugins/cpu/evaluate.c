@@ -24,7 +24,10 @@ double table_entry(const goal *g, const method *m, double elements, double divis
         return m->scale * m->scale / divisor;
     /* For integers the factor errs upwards, by more than its roundings but less than the gap from
      * a tie to the next quotient, so that ties go away from zero and nothing else moves. */
-    return m->scale / divisor * (is_float(g->target) ? 1 : 1 + 0x1p-21);
+    return m->scale / divisor *
+           (is_float(g->target) ? 1
+            : m->real == F32    ? 1 + 0x1p-21
+                                : 1 + 0x1p-50);
 }
 
 /* Where the next step's values go: the output, if they are the last and it is dense. */
@@ -67,25 +70,28 @@ static const void *divisors_of(tile *t, const method *m)
     return counts.data;
 }
 
-static void divide(tile *t, values v, const void *divisors)
+/* If the quotients are the `last` values in need of a place, they may go to the output. */
+static values divided(tile *t, values v, const void *divisors, bool last)
 {
     const int64_t most = t->recipe->goal.most;
     if (v.type != I128) {
-        apply(t, v, ROW_DIVIDE, divisors, (double)most);
-        return;
+        void *quotients =
+            last && t->output && v.type == t->recipe->goal.target ? t->output : v.data;
+        t->worker->kernels->apply(ROW_DIVIDE, v.type, quotients, v.data, divisors, (double)most,
+                                  t->count);
+        return (values){quotients, v.type};
     }
     __int128 *sums = v.data;
     for (int64_t i = 0; i < t->count; i++) {
         const __int128 n = divisors ? ((const __int128 *)divisors)[i] : most;
         sums[i] = (sums[i] + (sums[i] < 0 ? -n : n) / 2) / n;
     }
+    return v;
 }
 
 static values mean_of(tile *t, const pass *p, const void *centre, const void *divisors)
 {
-    const values mean = total_of(t, p, centre);
-    divide(t, mean, divisors);
-    return mean;
+    return divided(t, total_of(t, p, centre), divisors, false);
 }
 
 /* The mean's error adds its square to the variance. That matters only where the values are so close
@@ -177,11 +183,12 @@ static void take_root(tile *t, values v, root which)
     }
 }
 
-static values scaled(tile *t, values v, table factors, bool square_root)
+static values scaled(tile *t, values v, element real, table factors, bool square_root)
 {
     const goal *g = &t->recipe->goal;
     const values result = destination(t, g->target, true);
-    const scaling how = {factors.entries, factors.period, square_root, g->target_quant.zero_point};
+    const scaling how = {real, factors.entries, factors.period, square_root,
+                         g->target_quant.zero_point};
     t->worker->kernels->scale(result.type, result.data, v.type, v.data, &how, t->count);
     return result;
 }
@@ -192,7 +199,7 @@ static values finish_real(tile *t, const method *m, values v)
     if (m->offset != 0)
         apply(t, v, ROW_SUBTRACT, NULL, m->offset);
     if (m->divides && m->ending == END_REAL)
-        divide(t, v, divisors_of(t, m));
+        v = divided(t, v, divisors_of(t, m), true);
     take_root(t, v, m->root);
     if (t->recipe->goal.target_quant.scale == 0) {
         if (m->scale != 1)
@@ -202,7 +209,7 @@ static values finish_real(tile *t, const method *m, values v)
     const pattern scale = pattern_of(t->worker->kernels, F32, m->scale);
     float *factors = scratch_take(t->worker, t->count, F32);
     fill(factors, &scale, sizeof *factors, t->count);
-    return scaled(t, converted(t, v, F32, false), (table){factors, t->count}, false);
+    return scaled(t, converted(t, v, F32, false), F32, (table){factors, t->count}, false);
 }
 
 static values follow(tile *t, const method *m)
@@ -234,7 +241,7 @@ static values follow(tile *t, const method *m)
         k->read_keys(&m->total.keying, result.data, total.data, t->count);
         break;
     case END_TRUTH: return converted(t, total, BOOL, true);
-    case END_FACTORS: return scaled(t, total, t->table(t, m), m->root == SQUARE_ROOT);
+    case END_FACTORS: return scaled(t, total, m->real, t->table(t, m), m->root == SQUARE_ROOT);
     case END_REAL: return finish_real(t, m, total);
     default: break;
     }

@@ -43,7 +43,7 @@ typedef struct fold_job {
     int64_t width;
     loop inner, outer; /* over rows */
     bool accumulate;   /* fold the target's old value in as well; `rows` and `pixels` only */
-    bool streams;      /* prefetching pays */
+    ptrdiff_t ahead;   /* how far to prefetch, or 0 */
     int bias;          /* subtracted from 8-bit elements that are widened */
 
     /* Makes results of the lanes: undoes ORDERED, or scales a sum of floats and takes the root of a
@@ -81,6 +81,9 @@ typedef struct strip {
 } strip;
 
 typedef void fold_kernel(const fold_job *job, const char *source, char *target);
+
+/* How many bytes ahead to prefetch: in each of several rows, and in a single one. */
+enum { ROWS_AHEAD = 512, RUN_AHEAD = 8192 };
 
 /* A sum of floats in one run stays accurate up to this many vectors. */
 enum { LONGEST_RUN = 1024 };
@@ -133,8 +136,9 @@ typedef enum row_op {
 /* The last step of an average: lane * factor, then optionally the square root. An integer result is
  * rounded to the nearest, moved by `zero_point` and saturated. */
 typedef struct scaling {
-    const void *factors; /* F64 for F64 lanes, and otherwise F32 */
-    int64_t period;      /* after which they repeat */
+    element real; /* of the factors and the arithmetic: F32 or F64 */
+    const void *factors;
+    int64_t period; /* after which they repeat */
     bool root;
     int zero_point;
 } scaling;
@@ -169,8 +173,9 @@ typedef struct kernels {
      * pair of tensor types, except that a half converts only to and from F32. */
     void (*convert)(element to, void *target, element from, const void *source, int64_t count);
 
-    /* From I16, I32 or F32 lanes into an 8- or 16-bit integer; from F32 into a narrower float or
-     * itself; and from F64 into itself. It may change the source. */
+    /* In F32: from I16, I32 or F32 lanes into an 8- or 16-bit integer, and from F32 into F32 or a
+     * half. In F64: from F64 into itself, and from the narrowest of I32 and I64 that is wider, into
+     * an integer that can hold the result. It may change the source. */
     void (*scale)(element to, void *target, element from, void *source, const scaling *how,
                   int64_t count);
 

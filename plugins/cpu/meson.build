@@ -25,8 +25,8 @@ subdir('glue')
 kernels = []
 foreach name, flags : instruction_sets
   args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
-  kernels += static_library('folds-' + name, 'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c',
-    'kernels/search.c', 'kernels/strips.c',
+  kernels += static_library('folds-' + name,
+    'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c', 'kernels/search.c', 'kernels/strips.c',
     c_args: args + [sanitized ? '-O1' : '-O2'],
     include_directories: includes,
   )
@@ -44,8 +44,9 @@ endforeach
 
 cpu_plugin = shared_module('cpu',
   'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'memo.c', 'pixels.c', 'plugin.c', 'pool.c',
-  'pool_plan.c', 'pool_axes.c', 'pool_windows.c', 'pool_table.c',
-  'recipe.c', 'reduce.c', 'search.c', 'sweep.c', 'tape.c', 'worker.c', glue_sources,
+  'pool_axes.c', 'pool_costs.c', 'pool_plan.c', 'pool_table.c', 'pool_tiling.c', 'pool_windows.c',
+  'recipe.c', 'reduce.c', 'reduce_plan.c', 'search.c', 'sliding.c', 'sweep.c', 'tape.c', 'worker.c',
+  glue_sources,
   c_args: ['-fno-math-errno', '-ftree-vectorize'],
   name_prefix: '',
   link_whole: kernels,

@@ -1,4 +1,4 @@
-/* A sweep with its loops merged, as sweep.c and pixels.c pass it between them. */
+/* A sweep with its loops merged, as the files that match it to kernels pass it between them. */
 #pragma once
 
 #include "plugins/cpu/sweep.h"
@@ -31,6 +31,20 @@ void run_nest(worker *w, nest n);
 /* The way for rows that are shorter than a vector. */
 void fold_pixels(worker *w, const nest *n);
 
+/* Windows of rows, as in sweep_windows. `n` has no loop over them: their targets are `step` apart.
+ */
+void fold_in_stacks(worker *w, nest n, const td_window *windows, int64_t count, int64_t step);
+
+/* Where windows slide one element at a time, short windows can be folded once and shared by all
+ * the long ones that hold them. The best length for them is 1 if none pays. */
+int64_t best_stage(const nest *n);
+void fold_in_stages(worker *w, const nest *n, int64_t stage);
+
+/* Short rows that follow each other in the source are folded several abreast, as one longer row,
+ * and then its parts are folded together. That fills vectors, and shortens chains of additions. */
+int64_t best_abreast(const worker *w, const nest *n);
+void fold_abreast(worker *w, const nest *n, int64_t abreast);
+
 /* Loads every tap of every row. */
 void fold_directly(worker *w, nest n);
 
@@ -59,4 +73,9 @@ static inline int lane_size(const nest *n)
 static inline loop loop_of(const nest *n, int d)
 {
     return d < n->depth ? n->loops[d] : (loop){1, n->width, n->width};
+}
+
+static inline bool is_idempotent(const nest *n)
+{
+    return n->folder->first->op == MAXIMUM || n->folder->first->op == MINIMUM;
 }

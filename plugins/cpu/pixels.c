@@ -112,33 +112,6 @@ static tactic best_tactic(line l)
     return adjacent ? cheaper(best, factored(l)) : best;
 }
 
-static void fold_widened(worker *w, const nest *n, int lanes)
-{
-    int64_t abreast = 2;
-    while (abreast * n->width < lanes || abreast * 2 * MOST_TAPS <= n->taps)
-        abreast *= 2;
-
-    nest wide = *n;
-    wide.width = wide.tap_step = abreast * n->width;
-    wide.taps = n->taps / abreast;
-    write_to_scratch(w, &wide, wide.width);
-    fold_directly(w, wide);
-
-    nest rest = wide;
-    rest.source += wide.taps * wide.width * source_size(n);
-    rest.width = n->taps % abreast * n->width;
-    rest.taps = 1;
-    rest.accumulate = true;
-    if (rest.width > 0)
-        fold_directly(w, rest);
-
-    const folder later = later_folder(n->folder);
-    nest narrow = *n;
-    read_from(&narrow, &wide, &later);
-    narrow.taps = abreast;
-    run_nest(w, narrow);
-}
-
 static void fold_sieved(worker *w, const nest *n)
 {
     const loop pixels = n->loops[0];
@@ -204,7 +177,7 @@ void fold_pixels(worker *w, const nest *n)
     }
     switch (chosen.way) {
     case ONE_BY_ONE: fold_directly(w, *n); break;
-    case WIDENED: fold_widened(w, n, l.lanes); break;
+    case WIDENED: fold_abreast(w, n, best_abreast(w, n)); break;
     case SIEVED: fold_sieved(w, n); break;
     case FACTORED: fold_factored(w, n, l, chosen.number); break;
     case AS_RUNS: call_kernel(w, n, n->folder->first->runs, (fold_job){0}); break;

@@ -45,11 +45,13 @@ static void *fold_tile(tile *base, const pass *p, const void *centre, bool final
     region r;
     locate_input(t, at_once, lanes_of(w->kernels, p->folder.first), &s, &r);
     s.view = lift(w, &t->plan->recipe.goal, p, &r);
-    s.folder = &p->folder;
     const memo_key key = {p, r.needs_slack ? ~shape_of(t) : shape_of(t)};
     if (!tape_replay(w, key, s.view.data, final ? base->place : totals)) {
         const view target = final ? strided_view(&base->box, base->place, base->tensor_stride)
                                   : dense_view(&base->box, totals);
+        folder first = p->folder;
+        first.streams = t->plan->streams && !p->lifted;
+        s.folder = &first;
         if (at_once)
             sweep_whole_windows(t, &s, &target);
         else

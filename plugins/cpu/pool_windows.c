@@ -1,6 +1,4 @@
 /* Pooling a tile with one sweep that folds whole windows, and needs no buffer. */
-#include <string.h>
-
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/pool_tile.h"
 #include "plugins/cpu/tape.h"
@@ -92,7 +90,10 @@ static const strip *strip_of(const row *r, extent e, ptrdiff_t room)
                   dilation = plan->axes[LAST_AXIS].windows.dilation;
     strip *s = tape_constant(w, (int64_t)sizeof *s + plan->strip_picks * (int64_t)MAX_VECTOR);
     *s = (strip){plan->strip_vectors, plan->strip_picks, room};
-    memset(s->bytes, r->fold->op == SUM ? NO_BYTE : 0, (size_t)s->picks * MAX_VECTOR);
+    /* Spare lanes repeat a whole lane, since parts of floats could make a NaN. */
+    for (int byte = 0; byte < s->picks * MAX_VECTOR; byte++)
+        s->bytes[byte / MAX_VECTOR][byte % MAX_VECTOR] =
+            r->fold->op == SUM ? NO_BYTE : (uint8_t)(byte & (size_of(lane) - 1));
 
     int32_t divisors[MAX_VECTOR];
     for (int64_t i = 0; i < MAX_VECTOR; i++)
@@ -113,7 +114,7 @@ static const strip *strip_of(const row *r, extent e, ptrdiff_t room)
 }
 
 /* How often a strip of whole windows can be repeated along the row, reading and writing whole
- * vectors. A few are better taken one at a time, down the rows. */
+ * vectors. */
 static int64_t repeats_of(const row *r, extent e, int lanes)
 {
     const alike windows = alike_from(r->tile, LAST_AXIS, e.first);

@@ -13,6 +13,9 @@ enum {
     /* Up to this sum, an average in float32 rounds to the same integer as the exact one. */
     F32_EXACT_SUM = 700000,
 
+    /* The same in float64, for up to this many 32-bit integers. */
+    F64_EXACT_COUNT = 1 << 16,
+
     OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW,
 };
 
@@ -171,7 +174,11 @@ static void set_division_and_root(method *m, const goal *g)
         m->root = LOGARITHM;
     else if (s == STAT_LP)
         m->root = m->total.prelude == LOG_POWER ? EXP_OVER_P : PTH_ROOT;
-    const bool can_scale = m->real == F32 || (m->real == F64 && g->target == F64);
+    const bool exact_average = s == STAT_MEAN && g->most < F64_EXACT_COUNT &&
+                               m->result == (size_of(g->target) == 4 ? I64 : I32) &&
+                               size_of(g->target) <= 4;
+    const bool can_scale =
+        m->real == F32 || (m->real == F64 && (g->target == F64 || exact_average));
     if (m->divides && can_scale && g->uneven && !g->skip_nan)
         m->ending = END_FACTORS;
 }
@@ -285,6 +292,8 @@ static method method_in(const kernels *k, const goal *g, element real)
             real);
     }
     set_division_and_root(&m, g);
+    if (m.ending == END_REAL && !m.divides && m.root == NO_ROOT && !is_quantized(g))
+        m.ending = END_AS_IS;
     m.watched = hazards(g, real);
     return m;
 }

@@ -10,107 +10,10 @@
 #include "plugins/cpu/tape.h"
 
 enum {
-    /* Sizes in bytes of lanes. */
-    ROW_BYTES = 8 << 10,       /* totals, which stay in L1 while rows are folded into them */
-    BLOCK_BYTES = 64 << 10,    /* enough to hide the cost of planning a block */
-    SEARCHED_BYTES = 32 << 10, /* read twice */
-    LIFTED_BYTES = 12 << 10,   /* a few copies fit in L1 */
-
-    MOST_ROWS = 128, /* in a block, which bounds the roundings in its sums */
-    ROUNDINGS = 62,  /* up to 42 in a block, and one for each doubling of the blocks */
-
     /* With fewer tiles than this, threads share the chunks of each instead. */
     ENOUGH_TILES = 32,
     MOST_PARTS = 64,
 };
-
-/* Takes whole loops from the inside out, while the block and its totals fit. */
-static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_geometry *geometry)
-{
-    const pass *total = &plan->recipe.methods[0].total;
-    const goal *g = &plan->recipe.goal;
-    const bool searches = total->prelude == SEARCH;
-    const int size = size_of(searches ? g->source : total->folder.first->lane);
-    const int64_t row = (total->lifted ? LIFTED_BYTES / 8
-                         : searches    ? ROW_BYTES
-                                       : ROW_BYTES) /
-                        size;
-    const int64_t block = (total->lifted ? LIFTED_BYTES
-                           : searches    ? SEARCHED_BYTES
-                                         : BLOCK_BYTES) /
-                          size;
-    const int64_t longest_run = (int64_t)LONGEST_RUN * k->vector_bytes / size;
-
-    int64_t elements = 1, outputs = 1, rows = 1;
-    bool cut[2] = {false, false}; /* whether a kept, or a reduced, loop has been */
-    for (int d = geometry->count - 1; d >= 0; d--) {
-        const td_reduce_loop *axis = &geometry->loops[d];
-        bool reduced_outside = false;
-        for (int outer = 0; outer < d; outer++)
-            reduced_outside |= geometry->loops[outer].reduced;
-
-        int64_t most;
-        if (!axis->reduced)
-            most = td_min(row / outputs, (reduced_outside ? row : block) / elements);
-        else if (elements == 1)
-            most = td_min(block, longest_run);
-        else if (elements * size < k->vector_bytes || total->lifted)
-            most = block / elements;
-        else
-            most = td_max(MOST_ROWS / rows,
-                          elements * size < ROW_BYTES / 8 && rows == 1 ? block / elements : 1);
-        if (searches && g->search == SEARCH_ROWS && axis->reduced && size == 1)
-            most = td_min(most, UINT8_MAX + 1); /* a lane numbers the rows */
-
-        const int64_t step = cut[axis->reduced] ? 1 : even_step(axis->length, most);
-        cut[axis->reduced] |= step < axis->length;
-        (axis->reduced ? &plan->chunks : &plan->tiles)->step[d] = step;
-        outputs *= axis->reduced ? 1 : step;
-        rows *= axis->reduced && elements > 1 ? step : 1;
-        elements *= step;
-    }
-}
-
-void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
-                      const td_reduce_geometry *geometry, const td_spec *mask)
-{
-    *plan = (reduce_plan){.input_count = 1};
-    g.masked = mask != NULL;
-    g.most = g.positions = geometry->elements_per_output;
-    g.may_be_empty = has_absent(&g) || g.most == 0;
-    g.roundings = ROUNDINGS;
-    int reduced_loops = 0;
-    for (int d = 0; d < geometry->count; d++)
-        reduced_loops += geometry->loops[d].reduced;
-    const bool is_plain = !has_absent(&g) && !g.last && g.source != BOOL;
-    if (reduced_loops == 1 && is_plain)
-        g.search = geometry->loops[geometry->count - 1].reduced ? SEARCH_RUNS : SEARCH_ROWS;
-    recipe_init(&plan->recipe, k, &g);
-    if (mask) {
-        plan->mask_type = (element)mask->dtype;
-        plan->mask_count = td_shape_elements(&mask->shape);
-    }
-
-    plan->tiles.whole.rank = plan->chunks.whole.rank = geometry->count;
-    int64_t outputs = 1, positions = 1;
-    for (int d = geometry->count - 1; d >= 0; d--) {
-        const td_reduce_loop *axis = &geometry->loops[d];
-        plan->reduced[d] = axis->reduced;
-        plan->mask_stride[d] = axis->mask_stride;
-        plan->input_stride[d] = plan->input_count;
-        plan->position_stride[d] = axis->reduced ? positions : 0;
-        plan->output_stride[d] = axis->reduced ? 0 : outputs;
-        plan->tiles.whole.extent[d] = axis->reduced ? 1 : axis->length;
-        plan->chunks.whole.extent[d] = axis->reduced ? axis->length : 1;
-        plan->tiles.step[d] = plan->chunks.step[d] = 1;
-        plan->input_count *= axis->length;
-        *(axis->reduced ? &positions : &outputs) *= axis->length;
-    }
-    choose_steps(plan, k, geometry);
-    plan->tile_count = tile_count(&plan->tiles);
-    plan->chunk_count = tile_count(&plan->chunks);
-    plan->seconds = recipe_cost(&plan->recipe, k, (double)plan->input_count, (double)outputs);
-}
 
 typedef struct reduction {
     const reduce_plan *plan;
@@ -187,7 +90,7 @@ static void sweep_block(worker *w, const trip *t, const box *b, const view *sour
     if (tape_replay(w, key, source->data, totals))
         return;
     folder first = t->pass->folder;
-    first.streams = !t->pass->lifted;
+    first.streams = t->tile->reduction->plan->streams && !t->pass->lifted;
     const folder later = later_folder(&first);
     sweep s = {&first, *b, *source};
     for (bool last = false; !last; s.folder = &later, s.source = s.target) {

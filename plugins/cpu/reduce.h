@@ -14,6 +14,7 @@ typedef struct reduce_plan {
     tiling tiles, chunks;                 /* each has extent 1 along the other's loops */
     int64_t tile_count, chunk_count;
     int64_t input_count, mask_count;
+    bool streams; /* the input is too large to be in the nearer caches */
     element mask_type;
     double seconds;
 } reduce_plan;

@@ -3,7 +3,7 @@
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/tape.h"
 
-enum { TINY_RUN = 6 };
+enum { TINY_RUN = 4 };
 
 /* What won for each output, and which way round such values are ordered. */
 typedef struct winners {

@@ -4,7 +4,7 @@
 #include "plugins/cpu/nest.h"
 #include "plugins/cpu/tape.h"
 
-enum { TAPS_PER_ROUND = 8, MOST_STAGE_TAPS = 8 };
+enum { TAPS_PER_ROUND = 8 };
 
 static void add_outer_loop(nest *n, loop outer)
 {
@@ -71,6 +71,16 @@ static void call_in_loops(worker *w, const nest *n, fold_kernel *kernel, const f
                       target + i * outer.target);
 }
 
+/* A round of short rows is over so soon that it is the next round's rows which are wanted. */
+static ptrdiff_t prefetch_distance(const nest *n)
+{
+    enum { SHORT_ROUND = 16 << 10 };
+    const ptrdiff_t round = n->taps * n->tap_step * source_size(n);
+    if (n->width <= 1 || n->tap_offsets)
+        return RUN_AHEAD;
+    return round <= SHORT_ROUND ? td_max(round, RUN_AHEAD / 2) : ROWS_AHEAD;
+}
+
 void call_kernel(worker *w, const nest *n, fold_kernel *kernel, fold_job job)
 {
     job.taps = n->taps;
@@ -82,7 +92,7 @@ void call_kernel(worker *w, const nest *n, fold_kernel *kernel, fold_job job)
                 n->tap_offsets ? n->tap_offsets[tap] * source_size(n) : tap * job.tap_step;
         job.tap_offsets = offsets;
     }
-    job.streams = n->folder->streams;
+    job.ahead = n->folder->streams ? prefetch_distance(n) : 0;
     job.width = n->width;
     job.inner = loop_in_bytes(n, 0);
     job.outer = loop_in_bytes(n, 1);
@@ -94,16 +104,21 @@ void call_kernel(worker *w, const nest *n, fold_kernel *kernel, fold_job job)
 static fold_kernel *kernel_for(const worker *w, const nest *n)
 {
     const fold *f = n->folder->first;
-    return n->width < lanes_of(w->kernels, f) || n->taps == 0 ? f->pixels : f->rows;
+    const int lanes = lanes_of(w->kernels, f);
+    const bool one_vector_each = n->width == lanes && n->depth > 0 && !n->accumulate && f->tuned;
+    return n->width < lanes || one_vector_each || n->taps == 0 ? f->pixels : f->rows;
 }
 
 void fold_directly(worker *w, nest n)
 {
-    fold_kernel *kernel = kernel_for(w, &n);
-    const int64_t round = n.taps <= MOST_TAPS ? n.taps : TAPS_PER_ROUND;
+    const bool rounds_off = is_float(n.folder->first->lane) && !is_idempotent(&n);
+    const bool one_stream = n.tap_step * source_size(&n) <= ROWS_AHEAD;
+    const int64_t round = one_stream && !rounds_off ? MOST_LISTED_TAPS
+                          : n.taps <= MOST_TAPS     ? n.taps
+                                                    : TAPS_PER_ROUND;
     for (int64_t left = n.taps;; n.source += round * n.tap_step * source_size(&n)) {
         n.taps = td_min(left, round);
-        call_kernel(w, &n, kernel, (fold_job){0});
+        call_kernel(w, &n, kernel_for(w, &n), (fold_job){0});
         left -= round;
         if (left <= 0)
             return;
@@ -112,104 +127,46 @@ void fold_directly(worker *w, nest n)
     }
 }
 
-/* `n` has no loop over the windows: their targets are `step` apart. */
-static void fold_in_stacks(worker *w, nest n, const td_window *windows, int64_t count, int64_t step)
+int64_t best_abreast(const worker *w, const nest *n)
 {
-    const int lanes = lanes_of(w->kernels, n.folder->first);
-    if (n.width < lanes) {
-        n.loops[n.depth++] = (loop){count, 0, step};
-        nest staged = n;
-        staged.width = lanes;
-        write_to_scratch(w, &staged, lanes);
-        staged.depth--;
-        fold_in_stacks(w, staged, windows, count, staged.loops[staged.depth].target);
-        deliver(w, n, &staged);
-        return;
-    }
-    n.taps = 1; /* unused, but none would mean no source */
-    for (int64_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && windows[end].first <= windows[first].first + windows[first].taps)
-            end++;
-        const fold_job job = {.stacked = {windows + first, end - first, step * lane_size(&n)}};
-        call_kernel(w, &n, n.folder->first->stacks, job);
-        n.target += job.stacked.count * job.stacked.step;
-    }
-}
-
-/* Taps that are a vector or more apart turn each row into a matrix, whose columns are stacks. */
-static void fold_rows_as_stacks(worker *w, const nest *n)
-{
-    const int64_t whole = n->width / n->tap_step, rest = n->width % n->tap_step;
-    td_window *windows = tape_constant(w, (whole + 1) * (int64_t)sizeof *windows);
-    for (int64_t i = 0; i <= whole; i++)
-        windows[i] = (td_window){i, n->taps};
-
-    nest columns = *n;
-    columns.width = rest;
-    if (rest > 0)
-        fold_in_stacks(w, columns, windows, whole + 1, n->tap_step);
-    columns.source += rest * source_size(n);
-    columns.target += rest * lane_size(n);
-    columns.width = n->tap_step - rest;
-    fold_in_stacks(w, columns, windows, whole, n->tap_step);
-}
-
-static bool is_idempotent(const nest *n)
-{
-    return n->folder->first->op == MAXIMUM || n->folder->first->op == MINIMUM;
-}
-
-/* Where windows slide one element at a time, short windows can be folded once and shared by all
- * the long ones that hold them. Returns the best length for them, or 1 if none pays. */
-static int64_t best_stage(const nest *n)
-{
-    enum { STORE_COST = 2 };
-    if (n->taps < MANY_TAPS || n->tap_step >= n->width)
+    enum { LONG_ROW = 2 << 10, MOST_SCRATCH = 24 << 10, LEAST_TAPS = 8 };
+    const int64_t row = n->width * lane_size(n);
+    if (n->tap_step != n->width || 2 * row > LONG_ROW)
         return 1;
-    int64_t best = 1;
-    double least = (double)n->taps;
-    for (int64_t stage = 2; stage <= MOST_STAGE_TAPS; stage++) {
-        const int64_t rest = n->taps % stage, shared = n->taps / stage;
-        const double growth = 1 + (double)((n->taps - stage) * n->tap_step) / (double)n->width;
-        const int64_t rest_cost = rest == 0 ? 0 : (is_idempotent(n) ? 1 : rest) + 1 + STORE_COST;
-        const double cost = growth * (double)(stage + STORE_COST) + (double)(shared + rest_cost);
-        if (cost < least) {
-            least = cost;
-            best = stage;
-        }
-    }
-    return best;
+    int64_t rows = 1, abreast = 1;
+    for (int d = 0; d < n->depth; d++)
+        rows *= n->loops[d].count;
+    const bool is_one_of_many = rows > 1 && row >= w->kernels->vector_bytes;
+    const int64_t most_taps = (is_one_of_many ? 8 : 2) * (int64_t)MOST_TAPS;
+    while (abreast * row < w->kernels->vector_bytes || n->taps > abreast * most_taps)
+        abreast *= 2;
+    while (abreast * row < LONG_ROW && 2 * abreast * row * rows <= MOST_SCRATCH &&
+           n->taps >= 2 * abreast * LEAST_TAPS)
+        abreast *= 2;
+    return abreast;
 }
 
-static void fold_in_stages(worker *w, const nest *n, int64_t stage)
+void fold_abreast(worker *w, const nest *n, int64_t abreast)
 {
-    const folder later = later_folder(n->folder);
-    nest early = *n, late = *n, rest = *n;
-    early.taps = stage;
-    early.width += (n->taps - stage) * n->tap_step;
-    write_to_scratch(w, &early, early.width);
-    fold_directly(w, early);
+    nest wide = *n;
+    wide.width = wide.tap_step = abreast * n->width;
+    wide.taps = n->taps / abreast;
+    write_to_scratch(w, &wide, wide.width);
+    fold_directly(w, wide);
 
-    read_from(&late, &early, &later);
-    late.taps /= stage;
-    late.tap_step *= stage;
-    if (late.taps > MOST_TAPS && late.tap_step >= lanes_of(w->kernels, later.first))
-        fold_rows_as_stacks(w, &late);
-    else
-        run_nest(w, late);
-
+    nest rest = wide;
+    rest.source += wide.taps * wide.width * source_size(n);
+    rest.width = n->taps % abreast * n->width;
+    rest.taps = 1;
     rest.accumulate = true;
-    rest.taps = n->taps % stage;
-    if (rest.taps == 0)
-        return;
-    int64_t first_tap = n->taps - rest.taps;
-    if (is_idempotent(n)) {
-        read_from(&rest, &early, &later);
-        rest.taps = 1;
-        first_tap = n->taps - stage;
-    }
-    rest.source += first_tap * n->tap_step * source_size(&rest);
-    fold_directly(w, rest);
+    if (rest.width > 0)
+        fold_directly(w, rest);
+
+    const folder later = later_folder(n->folder);
+    nest narrow = *n;
+    read_from(&narrow, &wide, &later);
+    narrow.taps = abreast;
+    run_nest(w, narrow);
 }
 
 void run_nest(worker *w, nest n)
@@ -218,8 +175,11 @@ void run_nest(worker *w, nest n)
     merge_loops(&n);
     const bool is_narrow = n.taps > 0 && n.width < lanes_of(w->kernels, n.folder->first);
     const int64_t stage = is_narrow ? 1 : best_stage(&n);
+    const int64_t abreast = is_narrow ? 1 : best_abreast(w, &n);
     if (is_narrow)
         fold_pixels(w, &n);
+    else if (abreast > 1)
+        fold_abreast(w, &n, abreast);
     else if (stage > 1)
         fold_in_stages(w, &n, stage);
     else

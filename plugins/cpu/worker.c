@@ -8,17 +8,8 @@
 
 enum { MAX_WORKERS = 64, BLOCK_BYTES = 96 << 10, BATCHES_PER_WORKER = 16 };
 
-/* A thread is woken only for this much work. */
-static const double seconds_per_worker = 20e-6;
-
 /* Threads give way to others between batches. */
 static const double seconds_per_batch = 100e-6;
-
-struct scratch_block {
-    struct scratch_block *next;
-    size_t capacity;
-    _Alignas(MAX_VECTOR) char bytes[];
-};
 
 _Noreturn static void abandon(worker *w, td_code reason)
 {
@@ -38,22 +29,22 @@ static void release_blocks(const td_host *host, struct scratch_block **chain)
     while (*chain) {
         struct scratch_block *block = *chain;
         *chain = block->next;
-        host->release(host, block, sizeof *block + block->capacity);
+        host->release(host, block, MAX_VECTOR + block->capacity);
     }
 }
 
 /* Moves to the next block, replacing what follows the current one if it is too small. */
 static void grow(worker *w, size_t bytes)
 {
-    struct scratch_block **next = w->top.block ? &w->top.block->next : &w->blocks;
+    struct scratch_block **next = &w->top.block->next;
     if (!*next || (*next)->capacity < bytes) {
         const td_host *host = w->session->host;
         const size_t capacity = (size_t)td_max((int64_t)(bytes + bytes / 8), BLOCK_BYTES);
         release_blocks(host, next);
-        *next = host->allocate(host, sizeof **next + capacity);
+        *next = host->allocate(host, MAX_VECTOR + capacity);
         if (!*next)
             abandon(w, TD_RESOURCE_EXHAUSTED);
-        **next = (struct scratch_block){NULL, capacity};
+        **next = (struct scratch_block){NULL, capacity, (char *)*next + MAX_VECTOR};
     }
     w->top = (scratch_mark){*next, 0};
 }
@@ -61,7 +52,7 @@ static void grow(worker *w, size_t bytes)
 void *scratch_reserve(worker *w, int64_t bytes)
 {
     const size_t rounded = ((size_t)bytes + MAX_VECTOR - 1) & -(size_t)MAX_VECTOR;
-    if (!w->top.block || w->top.block->capacity - w->top.used < rounded)
+    if (w->top.block->capacity - w->top.used < rounded)
         grow(w, rounded);
     char *buffer = w->top.block->bytes + w->top.used;
     w->top.used += rounded;
@@ -89,7 +80,10 @@ static void run_batch(void *context, int64_t batch, int seat)
 {
     struct crew *crew = context;
     worker *w = &crew->workers[seat];
-    w->top = (scratch_mark){0};
+    /* Allocating would be a good part of a small op's time. */
+    _Alignas(MAX_VECTOR) char on_stack[BLOCK_BYTES];
+    w->first.bytes = on_stack;
+    w->top = (scratch_mark){&w->first, 0};
     w->recorder = NULL;
     if (setjmp(w->abandon) == 0) {
         const int64_t first = batch * crew->batch;
@@ -112,17 +106,18 @@ void run_tasks(session *s, int64_t count, double seconds, task_fn *task, const v
     for (int seat = 0; seat < seats; seat++) {
         crew.workers[seat].session = s;
         crew.workers[seat].kernels = s->kernels;
-        crew.workers[seat].blocks = NULL;
+        crew.workers[seat].first = (struct scratch_block){NULL, BLOCK_BYTES};
         crew.workers[seat].draft = (draft){0};
     }
 
     if (seats == 1)
         run_batch(&crew, 0, 0);
     else
-        s->host->parallel_for(s->host, td_ceil_div(count, crew.batch), seats, run_batch, &crew);
+        s->host->parallel_for(s->host, td_ceil_div(count, crew.batch), seats, seconds, run_batch,
+                              &crew);
 
     for (int seat = 0; seat < seats; seat++) {
-        release_blocks(s->host, &crew.workers[seat].blocks);
+        release_blocks(s->host, &crew.workers[seat].first.next);
         draft_discard(&crew.workers[seat].draft);
     }
 }

@@ -21,6 +21,12 @@ typedef struct session {
     _Atomic td_code failure; /* the first, if any */
 } session;
 
+struct scratch_block {
+    struct scratch_block *next;
+    size_t capacity;
+    char *bytes;
+};
+
 typedef struct scratch_mark {
     struct scratch_block *block;
     size_t used;
@@ -31,12 +37,15 @@ typedef struct scratch_mark {
 typedef struct worker {
     _Alignas(64) session *session;
     const kernels *kernels;
-    struct scratch_block *blocks;
+    struct scratch_block first; /* on the stack; the rest are the host's */
     draft draft;
     struct recorder *recorder; /* while a tape is being made */
     scratch_mark top;
     jmp_buf abandon;
 } worker;
+
+/* Another thread repays its coming only for this much work. */
+static const double seconds_per_worker = 4e-6;
 
 typedef void task_fn(worker *w, const void *context, int64_t first, int64_t count);
 

@@ -52,7 +52,7 @@ ALWAYS_INLINE void fill_with_identity(flavour f, fold_job job, place start)
 
 ALWAYS_INLINE void fold_pixels(flavour f, fold_job job, place start)
 {
-    job.streams = false;
+    job.ahead = 0;
     if (job.taps == 0)
         fill_with_identity(f, job, start);
     else if (has_own_loop(f, job, 2))
@@ -108,7 +108,6 @@ ALWAYS_INLINE void fold_picks(flavour f, fold_job job, place start)
 {
     if (size_of(f.lane) == 16) /* the planner never picks these */
         return;
-    job.streams = false;
     const bool alternate = job.width == 1 && job.inner.source == 2 * size_of(f.source);
     const int last_byte = job.picked.bytes[job.picked.count * job.inner.target - 1];
     if (f.tuned && last_byte < VEC_BYTES)

@@ -102,6 +102,7 @@ ALWAYS_INLINE void walk_few_taps(flavour f, fold_job job, place start)
 {
     const int64_t last = job.width - lane_count(f);
     const columns one = {1};
+    job.ahead = 0;
     FOR_LOOP(outer, start, job.outer) {
         FOR_LOOP(row, outer.here, job.inner) {
             const place end = moved(row.here, last * size_of(f.source), last * size_of(f.lane));

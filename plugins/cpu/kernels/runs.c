@@ -22,6 +22,7 @@ typedef struct run_shape {
     ptrdiff_t rest_offset; /* where to load it: it ends with the run if the run is long enough */
     vec rest_mask;         /* what counts of it */
     vec bias;              /* taken off each element; a plain sum takes it off at the end instead */
+    ptrdiff_t ahead;
 } run_shape;
 
 ALWAYS_INLINE run_shape shape_of_runs(flavour f, fold_job job)
@@ -33,6 +34,7 @@ ALWAYS_INLINE run_shape shape_of_runs(flavour f, fold_job job)
         .has_rest = rest > 0,
         .rest_offset = whole ? bytes - piece_bytes(f) : 0,
         .rest_mask = whole ? ~vec_first_bytes(VEC_BYTES - rest) : vec_first_bytes(rest),
+        .ahead = job.ahead,
         .bias = bias_of(f, job, f.map != AS_IS),
     };
 }
@@ -52,35 +54,30 @@ ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
                             : vec_select(shape->rest_mask, f.load(rest, shape->bias), f.identity());
 }
 
-/* Folds `count` pieces into each of GROUP vectors, whose pieces start `apart` and go by `step`. */
-ALWAYS_INLINE void fold_pieces(flavour f, const run_shape *shape, const char *first,
-                               ptrdiff_t apart, ptrdiff_t step, int64_t count, vec *folded)
-{
-    for (; count > 0; count--, first += step) {
-        if (step > piece_bytes(f))
-            prefetch(first + RUN_AHEAD, step);
-        FOR_GROUP(i, GROUP)
-            folded[i] = f.combine(folded[i], load_piece(f, shape, first + i * apart));
-    }
-}
-
 /* One run becomes one vector. Totals are taken in two levels, so that no lane sees more than 40
  * roundings in LONGEST_RUN vectors. */
 ALWAYS_INLINE vec fold_run(flavour f, const run_shape *shape, const char *run)
 {
-    enum { ROUNDS = 16 };
+    enum { PIECES = 2 * GROUP, ROUNDS = 16 };
+    const ptrdiff_t piece = piece_bytes(f);
     vec total = load_rest(f, shape, run);
     int64_t left = shape->whole;
-    while (left >= GROUP) {
-        const int64_t rounds = left / GROUP < ROUNDS ? left / GROUP : ROUNDS;
+    while (left >= PIECES) {
         vec folded[] = {f.identity(), f.identity(), f.identity(), f.identity()};
-        fold_pieces(f, shape, run, piece_bytes(f), GROUP * piece_bytes(f), rounds, folded);
+        const int64_t rounds = left / PIECES < ROUNDS ? left / PIECES : ROUNDS;
+        for (const char *end = run + rounds * PIECES * piece; run < end; run += PIECES * piece) {
+            if (shape->ahead)
+                prefetch(run + shape->ahead, PIECES * piece);
+            FOR_GROUP(i, GROUP)
+                folded[i] = f.combine(folded[i],
+                                      f.combine(load_piece(f, shape, run + 2 * i * piece),
+                                                load_piece(f, shape, run + (2 * i + 1) * piece)));
+        }
         total = f.combine(
             total, f.combine(f.combine(folded[0], folded[1]), f.combine(folded[2], folded[3])));
-        left -= rounds * GROUP;
-        run += rounds * GROUP * piece_bytes(f);
+        left -= rounds * PIECES;
     }
-    for (; left > 0; left--, run += piece_bytes(f))
+    for (; left > 0; left--, run += piece)
         total = f.combine(total, load_piece(f, shape, run));
     return total;
 }
@@ -108,7 +105,7 @@ ALWAYS_INLINE void store_totals(flavour f, fold_job job, vec *folded, char *targ
 
 ALWAYS_INLINE void fold_runs(flavour f, fold_job job, place start)
 {
-    enum { SHORT_RUN = 8 };
+    enum { SHORT_RUN = 16 };
     const run_shape shape = shape_of_runs(f, job);
     const ptrdiff_t step = job.inner.source;
     FOR_LOOP(outer, start, job.outer) {
@@ -118,11 +115,14 @@ ALWAYS_INLINE void fold_runs(flavour f, fold_job job, place start)
 
         /* Short runs go side by side, which shares the loop between them. */
         for (; shape.whole < SHORT_RUN && size_of(f.lane) < 16 && left >= GROUP; left -= GROUP) {
-            if (job.streams)
-                prefetch(at.source + RUN_AHEAD, GROUP * step);
+            if (job.ahead)
+                prefetch(at.source + job.ahead, GROUP * step);
             FOR_GROUP(i, GROUP)
                 folded[i] = load_rest(f, &shape, at.source + i * step);
-            fold_pieces(f, &shape, at.source, step, piece_bytes(f), shape.whole, folded);
+            for (ptrdiff_t done = 0; done < shape.whole * piece_bytes(f); done += piece_bytes(f))
+                FOR_GROUP(i, GROUP)
+                    folded[i] =
+                        f.combine(folded[i], load_piece(f, &shape, at.source + i * step + done));
             store_totals(f, job, folded, at.target, left * size_of(f.lane));
             at = moved(at, GROUP * step, GROUP * size_of(f.lane));
         }

@@ -52,17 +52,48 @@ ALWAYS_INLINE void scale_into(element to, void *target, element from, const void
     if (is_float(to))
         scale_row(to, target, to == F64 ? F64 : F32, source, how, count);
     else if (from == I16)
-        scale_row(to, target, I16, source, (scaling){how.factors, .zero_point = how.zero_point},
-                  count);
+        scale_row(to, target, I16, source,
+                  (scaling){.factors = how.factors, .zero_point = how.zero_point}, count);
     else if (from == I32)
         scale_row(to, target, I32, source, how, count);
     else
         scale_row(to, target, F32, source, how, count);
 }
 
+/* Beside `shifter` a double's lowest bits are an integer's, which converts both ways. */
+ALWAYS_INLINE void average_row(int size, void *target, element from, const void *source,
+                               const double *factors, int64_t count)
+{
+    const double shifter = 0x1.8p52;
+#pragma GCC ivdep
+    for (int64_t i = 0; i < count; i++) {
+        union {
+            double real;
+            int64_t integer;
+        } x = {shifter};
+        x.integer += from == I32 ? ((const int32_t *)source)[i] : ((const int64_t *)source)[i];
+        x.real = (x.real - shifter) * factors[i] + shifter;
+        if (size == 1)
+            ((uint8_t *)target)[i] = (uint8_t)x.integer;
+        else if (size == 2)
+            ((uint16_t *)target)[i] = (uint16_t)x.integer;
+        else
+            ((uint32_t *)target)[i] = (uint32_t)x.integer;
+    }
+}
+
 static void scale_period(element to, void *target, element from, const void *source, scaling how,
                          int64_t count)
 {
+    if (how.real == F64 && to != F64) {
+        if (size_of(to) == 1)
+            average_row(1, target, I32, source, how.factors, count);
+        else if (size_of(to) == 2)
+            average_row(2, target, I32, source, how.factors, count);
+        else
+            average_row(4, target, I64, source, how.factors, count);
+        return;
+    }
     switch (to) {
     case I8: scale_into(I8, target, from, source, how, count); break;
     case U8: scale_into(U8, target, from, source, how, count); break;

@@ -77,6 +77,8 @@ ALWAYS_INLINE void slide_strips(flavour f, fold_job job, int side, place start)
             begun[side - 2 - back] = back == 0 ? row : f.combine(begun[side - 1 - back], row);
         }
         FOR_LOOP(at, last, job.inner) {
+            if (job.ahead)
+                prefetch(at.here.source + job.ahead, 1);
             const vec row = f.load(at.here.source, bias), across = f.combine(begun[0], row);
             FOR_PICKS(i, side - 2)
                 begun[i] = f.combine(begun[i + 1], row);
@@ -111,7 +113,6 @@ ALWAYS_INLINE void strips_of(flavour f, fold_job job, int vectors, place start)
 
 ALWAYS_INLINE void fold_strips(flavour f, fold_job job, place start)
 {
-    job.streams = false;
     if (f.tuned && job.strip->vectors == 1)
         strips_of(f, job, 1, start);
     else if (f.tuned)

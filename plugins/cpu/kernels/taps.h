@@ -8,13 +8,10 @@ enum { GROUP = 4 };
 
 #define FOR_GROUP(i, count) _Pragma("GCC unroll 4") for (int i = 0; i < (count); i++)
 
-/* How many bytes ahead to prefetch: in each of several rows, and in a single one. */
-enum { ROWS_AHEAD = 512, RUN_AHEAD = 2048 };
-
 ALWAYS_INLINE void prefetch(const char *source, ptrdiff_t bytes)
 {
     enum { CACHE_LINE = 64 };
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (ptrdiff_t done = 0; done < bytes; done += CACHE_LINE)
         __builtin_prefetch(source + done);
 }
@@ -66,18 +63,21 @@ ALWAYS_INLINE void fold_taps(flavour f, fold_job job, const char *source, int co
     FOR_GROUP(i, count)
         folded[i] = f.load(source + offsets[i], bias);
     if (__builtin_constant_p(job.taps)) {
+        if (__builtin_expect(job.ahead != 0, false))
+            FOR_GROUP(tap, job.taps)
+                prefetch(source + tap * job.tap_step + job.ahead, count * load_bytes(f));
 #pragma GCC unroll 8
         for (int tap = 1; tap < job.taps; tap++)
             FOR_GROUP(i, count)
                 folded[i] =
                     f.combine(folded[i], f.load(source + tap * job.tap_step + offsets[i], bias));
     } else {
-        if (job.streams)
-            prefetch(source + ROWS_AHEAD, count * load_bytes(f));
+        if (job.ahead)
+            prefetch(source + job.ahead, count * load_bytes(f));
         for (int64_t tap = 1; tap < job.taps; tap++) {
             const char *row = source + job.tap_offsets[tap];
-            if (job.streams)
-                prefetch(row + ROWS_AHEAD, count * load_bytes(f));
+            if (job.ahead)
+                prefetch(row + job.ahead, count * load_bytes(f));
             FOR_GROUP(i, count)
                 folded[i] = f.combine(folded[i], f.load(row + offsets[i], bias));
         }

@@ -149,5 +149,5 @@ void bench_floor(bench *b)
                td_ceil_div((int64_t)td_spec_bytes(&b->job.inputs[0]), sizeof(block)),
                td_ceil_div((int64_t)td_spec_bytes(&b->job.outputs[0]), sizeof(block)),
                (int64_t)b->host->threads * 4};
-    b->host->parallel_for(b->host, s.tasks, b->host->threads, sweep_part, &s);
+    b->host->parallel_for(b->host, s.tasks, b->host->threads, 1, sweep_part, &s);
 }
