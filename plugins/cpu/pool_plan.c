@@ -28,6 +28,20 @@ static void merge_into_channels(td_pool_geometry *g)
     }
 }
 
+/* Every window of an empty input is empty, so one window with a channel per output will do. */
+static void simplify_if_empty(td_pool_geometry *g)
+{
+    int64_t outputs = g->planes * g->channels;
+    bool is_empty = false;
+    for (int a = 0; a < TD_MAX_SPATIAL; a++) {
+        outputs *= g->axes[a].output;
+        is_empty |= g->axes[a].input == 0;
+    }
+    const td_pool_axis only_padding = {0, 1, .kernel = 1, .stride = 1, .dilation = 1, .pad_end = 1};
+    if (is_empty)
+        *g = (td_pool_geometry){1, {identity_axis(1), identity_axis(1), only_padding}, outputs};
+}
+
 static pool_axis axis_of(td_pool_axis a)
 {
     pool_axis axis = {a, (a.kernel - 1) * a.dilation + 1,
@@ -56,10 +70,40 @@ static bool may_be_empty(const td_pool_axis *a)
            td_pool_window(a, a->output - 1).taps == 0;
 }
 
+static double loads_of(const pool_plan *plan)
+{
+    double loads = 0, elements = (double)plan->input_count;
+    for (int d = FIRST_AXIS; d <= LAST_AXIS; d++) {
+        const pool_axis *axis = &plan->axes[d];
+        const double before = elements;
+        elements *= (double)axis->windows.output / (double)td_max(axis->windows.input, 1);
+        if (axis->active)
+            loads += axis->stacked ? 3 * (before + elements) : elements * (double)axis->taps;
+    }
+    return fmax(loads / 2, (double)plan->input_count);
+}
+
+/* A window that is clipped or adaptive has a sweep of its own in each tile. A few are taped. */
+static double planning_seconds(const pool_plan *plan)
+{
+    enum { FEW_WINDOWS = 32 };
+    const double seconds_per_sweep = 100e-9;
+    double sweeps = 0;
+    for (int d = FIRST_AXIS; d <= LAST_AXIS; d++) {
+        const pool_axis *axis = &plan->axes[d];
+        const int64_t windows = axis->windows.output - (axis->whole_to - axis->whole_from);
+        const int64_t tiles_along = td_ceil_div(axis->windows.output, plan->tiles.step[d]);
+        if (windows > FEW_WINDOWS)
+            sweeps += (double)windows * (double)plan->tile_count / (double)tiles_along;
+    }
+    return sweeps * seconds_per_sweep;
+}
+
 void pool_plan_init(pool_plan *plan, const kernels *k, goal g, td_pool_geometry geometry,
                     bool count_pad)
 {
     *plan = (pool_plan){.count_pad = count_pad, .tiles.whole.rank = POOL_RANK};
+    simplify_if_empty(&geometry);
     merge_into_channels(&geometry);
     plan->axes[PLANES] = axis_of(identity_axis(geometry.planes));
     plan->axes[CHANNELS] = axis_of(identity_axis(geometry.channels));
@@ -88,17 +132,8 @@ void pool_plan_init(pool_plan *plan, const kernels *k, goal g, td_pool_geometry 
     g.uneven = true;
     recipe_init(&plan->recipe, k, &g);
     choose_sweeps(plan, k);
-
-    double loads = 0, elements = (double)plan->input_count;
-    for (int d = FIRST_AXIS; d <= LAST_AXIS; d++) {
-        const pool_axis *axis = &plan->axes[d];
-        const double before = elements;
-        elements *= (double)axis->windows.output / (double)td_max(axis->windows.input, 1);
-        if (axis->active)
-            loads += axis->stacked ? 3 * (before + elements) : elements * (double)axis->taps;
-    }
-    plan->seconds =
-        recipe_cost(&plan->recipe, k, fmax(loads / 2, (double)plan->input_count), (double)outputs);
+    plan->seconds = recipe_cost(&plan->recipe, k, loads_of(plan), (double)outputs);
     choose_tiles(plan, k);
     plan->tile_count = tile_count(&plan->tiles);
+    plan->seconds += planning_seconds(plan);
 }

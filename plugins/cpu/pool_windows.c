@@ -1,4 +1,6 @@
 /* Pooling a tile with one sweep that folds whole windows, and needs no buffer. */
+#include <math.h>
+
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/pool_tile.h"
 #include "plugins/cpu/tape.h"
@@ -6,7 +8,7 @@
 /* The taps of a window along the axes so far. */
 typedef struct taps {
     int64_t offsets[MOST_LISTED_TAPS];
-    int64_t counted; /* in an average */
+    double counted; /* in an average */
 } taps;
 
 static int64_t counted_taps(const pool_plan *plan, td_window window)
@@ -23,7 +25,7 @@ static void sweep_alike(const pool_tile *t, const stage *in, const strip *along_
 {
     if (d == (along_row ? LAST_AXIS : CHANNELS)) {
         const fold_job job = {.finishes = t->plan->finishes,
-                              .factor = 1 / (double)td_max(outer->counted, 1),
+                              .factor = 1 / fmax(outer->counted, 1),
                               .strip = along_row};
         sweep_listed(t->tile.worker, &s, outer->offsets, job);
         return;
@@ -31,8 +33,7 @@ static void sweep_alike(const pool_tile *t, const stage *in, const strip *along_
     for (int64_t i = 0; i < t->tile.box.extent[d];) {
         const alike windows = alike_from(t, d, i);
         sweep part = narrowed(s, in, &t->plan->axes[d].windows, d, i, windows);
-        taps all;
-        all.counted = outer->counted * counted_taps(t->plan, windows.first);
+        taps all = {.counted = outer->counted * (double)counted_taps(t->plan, windows.first)};
         for (int64_t tap = 0; tap < part.taps * s.taps; tap++)
             all.offsets[tap] = outer->offsets[tap / part.taps] + tap % part.taps * part.tap_stride;
         part.taps *= s.taps;
@@ -70,11 +71,12 @@ static extent extent_from(const row *r, int64_t first)
 {
     const int64_t dilation = r->tile->plan->axes[LAST_AXIS].windows.dilation;
     extent e = {first, .start = INT64_MAX};
-    for (int64_t end = 0; e.count < td_min(r->most, r->outputs - first); e.count++) {
+    const int64_t most = td_max(td_min(r->most, r->outputs - first), 1);
+    for (int64_t end = 0; e.count < most; e.count++) {
         const td_window window = window_at(r, first + e.count);
         const int64_t start = td_min(e.start, window.first * r->channels);
         end = td_max(end, (window.first + (window.taps - 1) * dilation + 1) * r->channels);
-        if (end - start > r->loaded)
+        if (e.count > 0 && end - start > r->loaded)
             break;
         e.start = start;
     }
@@ -95,13 +97,13 @@ static const strip *strip_of(const row *r, extent e, ptrdiff_t room)
         s->bytes[byte / MAX_VECTOR][byte % MAX_VECTOR] =
             r->fold->op == SUM ? NO_BYTE : (uint8_t)(byte & (size_of(lane) - 1));
 
-    int32_t divisors[MAX_VECTOR];
+    int64_t divisors[MAX_VECTOR];
     for (int64_t i = 0; i < MAX_VECTOR; i++)
         divisors[i] = 1;
     for (int64_t i = 0; i < e.count; i++) {
         const td_window window = window_at(r, e.first + i);
         for (int64_t channel = 0; channel < r->channels; channel++)
-            divisors[i * r->channels + channel] = (int32_t)counted_taps(plan, window);
+            divisors[i * r->channels + channel] = counted_taps(plan, window);
         for (int tap = 0; tap < (r->fold->op == SUM ? window.taps : s->picks); tap++) {
             const int64_t position = window.first + td_min(tap, window.taps - 1) * dilation;
             for (int64_t byte = 0; byte < pixel; byte++)
@@ -109,7 +111,7 @@ static const strip *strip_of(const row *r, extent e, ptrdiff_t room)
                     (uint8_t)(position * pixel - e.start * size_of(lane) + byte);
         }
     }
-    convert(w->kernels, lane, s->divisors, I32, divisors, MAX_VECTOR / size_of(lane));
+    convert(w->kernels, lane, s->divisors, I64, divisors, MAX_VECTOR / size_of(lane));
     return s;
 }
 
@@ -117,13 +119,14 @@ static const strip *strip_of(const row *r, extent e, ptrdiff_t room)
  * vectors. */
 static int64_t repeats_of(const row *r, extent e, int lanes)
 {
-    const alike windows = alike_from(r->tile, LAST_AXIS, e.first);
-    const int64_t step = e.count * r->channels,
-                  stride = r->tile->plan->axes[LAST_AXIS].windows.stride;
-    const int64_t reads =
-        td_floor_div(r->inputs * r->channels - r->loaded - e.start, step * stride);
-    const int64_t writes = td_floor_div((r->outputs - e.first) * r->channels - lanes, step);
-    const int64_t most = td_min(windows.count / e.count, td_min(reads, writes) + 1);
+    const int64_t whole = alike_from(r->tile, LAST_AXIS, e.first).count / e.count;
+    if (whole <= FEW_STRIPS)
+        return 1;
+    const int64_t written = e.count * r->channels;
+    const int64_t read = written * r->tile->plan->axes[LAST_AXIS].windows.stride;
+    const int64_t reads = td_floor_div(r->inputs * r->channels - r->loaded - e.start, read);
+    const int64_t writes = td_floor_div((r->outputs - e.first) * r->channels - lanes, written);
+    const int64_t most = td_min(whole, td_min(reads, writes) + 1);
     return most > FEW_STRIPS ? most : 1;
 }
 
