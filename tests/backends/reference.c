@@ -99,25 +99,42 @@ static axis_rule rule_for(const td_pool *pool, const td_shape *shape, int64_t ax
     return r;
 }
 
-/* Collects a window from `axis` inwards. Returns how many of its places count as padded ones do. */
-static int64_t collect_window(collector *c, const axis_rule *rules, const int64_t *output_index,
-                              int64_t axis, int64_t offset, bool real)
+/* Output `o` has its places from `first` up to `end`, in the input or in declared padding. */
+typedef struct extent {
+    int64_t first, end;
+} extent;
+
+static extent extent_of(const axis_rule *r, int64_t o)
 {
-    if (axis == c->input->spec.shape.rank) {
-        if (real)
-            collect(c, offset, offset);
-        return 1;
+    if (r->adaptive)
+        return (extent){o * r->input / r->output, ((o + 1) * r->input + r->output - 1) / r->output};
+    const int64_t first = o * r->stride - r->before;
+    return (extent){first, td_min(first + r->kernel * r->dilation, r->input + r->after)};
+}
+
+static int64_t places_in(const axis_rule *rules, const int64_t *output_index, int64_t rank)
+{
+    int64_t places = 1;
+    for (int64_t axis = 0; axis < rank; axis++) {
+        const extent e = extent_of(&rules[axis], output_index[axis]);
+        places *= td_ceil_div(td_max(e.end - e.first, 0), rules[axis].dilation);
+    }
+    return places;
+}
+
+/* Collects a window from `axis` inwards. It steps over the padding, which may be vast. */
+static void collect_window(collector *c, const axis_rule *rules, const int64_t *output_index,
+                           int64_t rank, int64_t axis, int64_t offset)
+{
+    if (axis >= rank) {
+        collect(c, offset, offset);
+        return;
     }
     const axis_rule *r = &rules[axis];
-    const int64_t o = output_index[axis];
-    const int64_t first = r->adaptive ? o * r->input / r->output : o * r->stride - r->before;
-    const int64_t end = r->adaptive ? ((o + 1) * r->input + r->output - 1) / r->output
-                                    : td_min(first + r->kernel * r->dilation, r->input + r->after);
-    int64_t places = 0;
-    for (int64_t at = first; at < end; at += r->dilation)
-        places += collect_window(c, rules, output_index, axis + 1, offset * r->input + at,
-                                 real && at >= 0 && at < r->input);
-    return places;
+    const extent e = extent_of(r, output_index[axis]);
+    for (int64_t at = e.first + td_round_up(td_max(-e.first, 0), r->dilation);
+         at < td_min(e.end, r->input); at += r->dilation)
+        collect_window(c, rules, output_index, rank, axis + 1, offset * r->input + at);
 }
 
 static bounds as_codes(bounds real, td_quant quant)
@@ -137,7 +154,8 @@ static void walk_pool(const td_pool *pool, const td_tensor *input, const td_spec
     int64_t index[TD_MAX_RANK] = {0}, number = 0;
     do {
         c.count = c.skipped = 0;
-        const int64_t places = collect_window(&c, rules, index, 0, 0, true);
+        collect_window(&c, rules, index, output->shape.rank, 0, 0);
+        const int64_t places = places_in(rules, index, output->shape.rank);
         const sample window = sample_of(&c, output->dtype);
         bounds b = pooled_bounds(pool->mode, pool->p != 0 ? pool->p : 2,
                                  pool->count_pad ? places - c.skipped : c.count, &window);

@@ -23,6 +23,22 @@ static void run_pool(harness *h, td_pool pool, td_dtype dtype, filling data, td_
                           .seed = h->seed | 1});
 }
 
+/* The first maximum is in a row whose number does not fit in an element. */
+static void check_late_extremes(harness *h)
+{
+    const td_axes first = {1, {0}};
+    run_reduce(h, TD_REDUCE_ARGMAX, TD_UINT8, FILL_RISING, (td_shape){2, {600, 3}}, first);
+    run_reduce(h, TD_REDUCE_ARGMAX, TD_INT16, FILL_RISING, (td_shape){2, {65900, 2}}, first);
+}
+
+/* More kinds of tile than a plan can remember, since each has windows of its own. */
+static void check_unlike_tiles(harness *h)
+{
+    for (td_pool_mode mode = TD_POOL_MAX; mode <= TD_POOL_AVG; mode++)
+        run_pool(h, (td_pool){mode, .adaptive = {2, {131, 97}}}, TD_FLOAT32, FILL_SPECIALS,
+                 (td_shape){3, {2, 200, 150}});
+}
+
 void suite_large(harness *h)
 {
     const td_axes all = {0}, first = {1, {0}}, outer_and_inner = {2, {0, 2}};
@@ -50,6 +66,10 @@ void suite_large(harness *h)
     const td_pool wide = {TD_POOL_MAX, .kernel = {2, {31, 45}}, .stride = {1, {1}},
                           .padding = TD_PAD_SAME};
     run_pool(h, wide, TD_UINT8, FILL_UNIFORM, (td_shape){2, {40, 300}});
+    const td_pool beyond_the_caches = {TD_POOL_MAX, .kernel = {2, {2, 3}}};
+    run_pool(h, beyond_the_caches, TD_FLOAT64, FILL_UNIFORM, (td_shape){2, {1301, 1301}});
+    check_late_extremes(h);
+    check_unlike_tiles(h);
 }
 
 /* Too large for the reference, and untouched pages cost nothing. */
@@ -66,20 +86,24 @@ static td_code check_last_of_many(const harness *h, td_reduce_mode mode, const t
                                      got, expected);
 }
 
+/* All elements are zero but the last. */
+static void run_last_of_many(harness *h, td_reduce_mode mode, td_dtype dtype, int64_t count,
+                             int last, int64_t expected)
+{
+    const td_spec spec = {dtype, .shape = {1, {count}}};
+    TD_CLEANUP(guarded_destroy) guarded zeros = guarded_create(td_spec_bytes(&spec), true);
+    store_element(dtype, zeros.data, count - 1, last);
+    td_error error;
+    const td_code code =
+        check_last_of_many(h, mode, &(td_tensor){spec, zeros.data}, expected, &error);
+    if (!tally_up(&h->tally, code))
+        printf("FAILED %s of %" PRId64 " %s elements\n    %s\n", td_reduce_mode_name(mode), count,
+               td_dtype_name(dtype), error.message);
+}
+
 void suite_huge(harness *h)
 {
     const int64_t count = (INT64_C(1) << 31) + 5;
-    TD_CLEANUP(guarded_destroy) guarded zeros = guarded_create((size_t)count, true);
-    zeros.data[count - 1] = 9;
-    const td_tensor input = {{TD_UINT8, .shape = {1, {count}}}, zeros.data};
-
-    static const td_reduce_mode modes[] = {TD_REDUCE_MAX, TD_REDUCE_ARGMAX};
-    for (size_t i = 0; i < TD_COUNT(modes); i++) {
-        td_error error;
-        const td_code code = check_last_of_many(h, modes[i], &input,
-                                                modes[i] == TD_REDUCE_MAX ? 9 : count - 1, &error);
-        if (!tally_up(&h->tally, code))
-            printf("FAILED %s of 2^31 + 5 elements\n    %s\n", td_reduce_mode_name(modes[i]),
-                   error.message);
-    }
+    run_last_of_many(h, TD_REDUCE_MAX, TD_UINT8, count, 9, 9);
+    run_last_of_many(h, TD_REDUCE_ARGMAX, TD_UINT8, count, 9, count - 1);
 }

@@ -75,6 +75,30 @@ static void random_pool(uint64_t *random, trial *t, int64_t budget)
     }
 }
 
+/* Makes one axis of a pooling stride, dilate or reach far beyond its input. */
+static void random_vast_pool(uint64_t *random, trial *t, int64_t budget)
+{
+    td_pool *pool = &t->op.pool;
+    do {
+        t->op = (td_op){0};
+        random_pool(random, t, budget);
+    } while (pool->kernel.count == 0 || pool->pad_begin.count == 0);
+
+    const int64_t axis = random_between(random, 0, pool->kernel.count - 1);
+    const int64_t farthest = one_in(random, 2) ? 60 : random_between(random, 31, 60);
+    const int64_t stride = INT64_C(1) << farthest, reach = INT64_C(1) << td_min(farthest, 40);
+    int64_t *pad = &(one_in(random, 2) ? &pool->pad_begin : &pool->pad_end)->at[axis];
+    switch (random_between(random, 0, 3)) {
+    case 0: pool->stride.at[axis] = stride; break;
+    case 1: pool->stride.at[axis] = *pad = stride; break;
+    case 2:
+        pool->kernel.at[axis] += reach;
+        *pad += reach * pool->dilation.at[axis];
+        break;
+    default: pool->dilation.at[axis] = reach; *pad += reach * (pool->kernel.at[axis] - 1);
+    }
+}
+
 static td_axes random_axes(uint64_t *random, int64_t rank, bool may_be_negative)
 {
     td_axes axes = {0};
@@ -135,4 +159,5 @@ void suite_random(harness *h)
     run_random_trials(h, random_op, h->random_count, 16, 20000);
     /* These span many tiles, and several threads. */
     run_random_trials(h, random_op, h->random_count / 25, 50000, 400000);
+    run_random_trials(h, random_vast_pool, h->random_count / 5, 16, 1000);
 }

@@ -18,21 +18,68 @@
 
 enum { MOST_OUTPUTS = 2 };
 
-td_code run_job(const td_module *module, int device, const td_job *job, void *const *inputs,
-                void *const *outputs, td_error *error)
+static td_code prepare_job(const td_module *module, int device, const td_job *job, td_plan **plan,
+                           td_error *error)
 {
     const td_work work = {sizeof work, job};
     double seconds;
-    td_plan *plan;
     TD_TRY(module->calls.validate(module->instance, device, &work, &seconds, error));
-    TD_TRY(module->calls.prepare(module->instance, device, &work, &plan, error));
-    td_execution execution = {module, device, job, plan, .cancel = cancel_flag()};
-    for (int i = 0; i < job->input_count; i++)
+    return module->calls.prepare(module->instance, device, &work, plan, error);
+}
+
+static td_code run_plan(td_execution execution, void *const *inputs, void *const *outputs,
+                        td_error *error)
+{
+    execution.cancel = cancel_flag();
+    for (int i = 0; i < execution.job->input_count; i++)
         execution.inputs[i].host = inputs[i];
-    for (int i = 0; i < job->output_count; i++)
+    for (int i = 0; i < execution.job->output_count; i++)
         execution.outputs[i].host = outputs[i];
-    const td_code code = td_execute_plan(&execution, error);
+    return td_execute_plan(&execution, error);
+}
+
+td_code run_job(const td_module *module, int device, const td_job *job, void *const *inputs,
+                void *const *outputs, td_error *error)
+{
+    td_plan *plan;
+    TD_TRY(prepare_job(module, device, job, &plan, error));
+    const td_code code =
+        run_plan((td_execution){module, device, job, plan}, inputs, outputs, error);
     module->calls.release_plan(module->instance, plan);
+    return code;
+}
+
+/* Runs a plan on zeros, in memory that is gone afterwards. */
+static td_code wear_in(td_execution execution, td_error *error)
+{
+    const td_job *job = execution.job;
+    const int count = job->input_count + job->output_count;
+    guarded memory[2 * TD_MAX_OPERANDS];
+    void *data[2 * TD_MAX_OPERANDS] = {0};
+    for (int i = 0; i < count; i++) {
+        const td_spec *spec =
+            i < job->input_count ? &job->inputs[i] : &job->outputs[i - job->input_count];
+        memory[i] = guarded_create(td_spec_bytes(spec), false);
+        data[i] = memory[i].data;
+    }
+    const td_code code = run_plan(execution, data, data + job->input_count, error);
+    for (int i = 0; i < count; i++)
+        guarded_destroy(&memory[i]);
+    return code;
+}
+
+/* Some trials get a plan that has run before, as the daemon's requests do. */
+static td_code run_serially(const harness *h, const td_job *job, void *const *inputs,
+                            void *const *outputs, td_error *error)
+{
+    enum { ONE_IN = 11 };
+    td_plan *plan;
+    TD_TRY(prepare_job(&h->serial, h->device, job, &plan, error));
+    const td_execution execution = {&h->serial, h->device, job, plan};
+    td_code code = h->trial_number % ONE_IN == 0 ? wear_in(execution, error) : TD_OK;
+    if (code == TD_OK)
+        code = run_plan(execution, inputs, outputs, error);
+    h->serial.calls.release_plan(h->serial.instance, plan);
     return code;
 }
 
@@ -83,7 +130,7 @@ static td_code run_twice(const harness *h, const td_job *job, buffers *b, td_err
             outputs[i] = memset(output.data, run ? 0xcd : 0x7b, output.bytes);
         }
         TD_TRY(run ? run_disturbed(h, job, inputs, outputs, error)
-                   : run_job(&h->serial, h->device, job, inputs, outputs, error));
+                   : run_serially(h, job, inputs, outputs, error));
         for (int i = 0; i < job->output_count; i++)
             if (!guards_intact(&b->outputs[run][i]))
                 return wrong(error, "it wrote outside output %d", i);
