@@ -108,11 +108,21 @@ static bool mean_was_too_rough(values mean, values variance, int64_t count)
     return rough || mean.type == FEXT;
 }
 
+/* No element is further from the mean than the root of the sum of squared deviations. */
+static bool may_pass_exact_integers(const tile *t, const double *mean, const double *variance)
+{
+    bool may_pass = false;
+    for (int64_t i = 0; i < t->count; i++)
+        may_pass |= fabs(mean[i]) > 0x1p51 || variance[i] * (double)t->recipe->goal.most > 0x1p102;
+    return may_pass;
+}
+
 static values variance_of(tile *t, const method *m)
 {
     const void *divisors = divisors_of(t, m);
     const values mean = mean_of(t, &m->centre, NULL, divisors);
     values variance = mean_of(t, &m->total, mean.data, divisors);
+    t->declined = m->rounds_integers && may_pass_exact_integers(t, mean.data, variance.data);
     if (!mean_was_too_rough(mean, variance, t->count))
         return variance;
 
@@ -143,13 +153,13 @@ static values variance_by_moments(tile *t, const method *m)
     return (values){moment, F64};
 }
 
-/* Right unless a sum is infinite, or so small that terms which underflowed would count. */
+/* Right unless a sum is NaN, infinite, or so small that terms which underflowed would count. */
 static values log_of_plain_sum(tile *t, const method *m)
 {
     const values sum = total_of(t, &m->total, NULL);
     int extreme = 0;
     for (int64_t i = 0; sum.type == F32 && i < t->count; i++)
-        extreme |= (((float *)sum.data)[i] < 1e-20F) | (((float *)sum.data)[i] > FLT_MAX);
+        extreme |= !(((float *)sum.data)[i] >= 1e-20F) | (((float *)sum.data)[i] > FLT_MAX);
     for (int64_t i = 0; sum.type == F64 && i < t->count; i++)
         extreme |= (((double *)sum.data)[i] < 1e-270) | (((double *)sum.data)[i] > DBL_MAX);
     t->declined = extreme;

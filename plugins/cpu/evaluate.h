@@ -30,7 +30,7 @@ struct tile {
     int64_t origin[TD_MAX_RANK];
     box box;
     int64_t count;
-    bool declined; /* by a short cut */
+    bool declined; /* by a method that has a surer one after it */
     char *place;   /* of its first output */
     void *output;  /* the same, or NULL if its outputs are not adjacent in memory */
 };

@@ -23,6 +23,7 @@ typedef enum mapping {
     AS_IS,
     ABSOLUTE, /* into unsigned lanes: a float's bits without its sign */
     SQUARE,
+    UNSIGNED, /* a float with its sign bit set becomes NaN */
     /* A float's bits become a signed integer of the same order. Every NaN goes to the winning end,
      * so that the losing infinity is the integer's limit. */
     ORDERED

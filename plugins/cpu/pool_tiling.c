@@ -60,7 +60,8 @@ static int64_t least_step(const pool_plan *plan, int d, int in_place, int lanes)
     if (d >= LAST_AXIS) {
         const int64_t inner = d == CHANNELS ? 1
                                             : plan->tiles.whole.extent[CHANNELS] *
-                                                  td_min(axis->windows.stride, axis->span);
+                                                  td_min(td_min(axis->windows.stride, axis->span),
+                                                         axis->windows.input);
         least = td_max(least, LEAST_ROW_VECTORS * lanes / td_max(inner, 1));
     }
     return td_clamp(least, 1, plan->tiles.step[d]);

@@ -24,6 +24,11 @@ static bool is_quantized(const goal *g)
     return g->source_quant.scale != 0;
 }
 
+static bool is_spread(statistic s)
+{
+    return s == STAT_VAR || s == STAT_STD;
+}
+
 /* What one step of a code is worth in the result. Beyond these bounds every code saturates or is
  * the zero point, and within them squares stay in range. */
 static double code_scale(const goal *g)
@@ -251,7 +256,7 @@ static element first_real(const goal *g)
     if (g->source == F64)
         return g->roundings > F64_ROUNDINGS || amplified ? FEXT : F64;
     const bool float32_will_do =
-        (is_float(g->source) || (is_quantized(g) && s != STAT_PRODUCT)) &&
+        (is_float(g->source) || (is_quantized(g) && s != STAT_PRODUCT && !is_spread(s))) &&
         (g->target_quant.scale != 0 || (is_float(g->target) && g->target != F64));
     return float32_will_do && g->roundings <= F32_ROUNDINGS && !amplified && s != STAT_LOGSUM ? F32
                                                                                               : F64;
@@ -276,11 +281,12 @@ static method method_in(const kernels *k, const goal *g, element real)
 {
     const statistic s = g->statistic;
     method m;
-    if (s == STAT_VAR || s == STAT_STD) {
+    if (is_spread(s)) {
         m = real_method(g, real_pass(k, g, DEVIATION, SQUARE, real, SUM), real);
         m.centre = real_pass(k, g, NO_PRELUDE, AS_IS, real, SUM);
         m.drift = real_pass(k, g, DEVIATION, AS_IS, real, SUM);
         m.ending = END_VARIANCE;
+        m.rounds_integers = real == F64 && (g->source == I64 || g->source == U64);
     } else if (s == STAT_LOGSUMEXP) {
         m = real_method(g, real_pass(k, g, EXP_DEVIATION, AS_IS, real, SUM), real);
         m.centre = real_pass(k, g, NO_PRELUDE, AS_IS, real, MAXIMUM);
@@ -298,7 +304,8 @@ static method method_in(const kernels *k, const goal *g, element real)
     return m;
 }
 
-/* Most data needs no centre, which saves a trip to find it and a subtraction from each element. */
+/* Most data needs no centre, which saves a trip to find it and a subtraction from each element; and
+ * a sum without negative terms cannot cancel, so its logarithm needs no float64. */
 static bool plan_short_cut(method *m, const kernels *k, const goal *g)
 {
     enum { LEAST_FOR_MOMENTS = 16 }; /* fewer elements are too often all equal */
@@ -309,7 +316,13 @@ static bool plan_short_cut(method *m, const kernels *k, const goal *g)
         m->ending = END_LOG;
         return true;
     }
-    if ((s != STAT_VAR && s != STAT_STD) || real != F32 || g->most < LEAST_FOR_MOMENTS)
+    if (s == STAT_LOGSUM && is_float(g->source) && g->source != F64 && g->target != F64) {
+        *m = real_method(g, plain_pass(k, g, UNSIGNED, F32, SUM), F32);
+        m->ending = END_LOG;
+        return true;
+    }
+    if (!is_spread(s) || !(real == F32 || (is_quantized(g) && g->target != F64)) ||
+        g->most < LEAST_FOR_MOMENTS)
         return false;
     *m = real_method(g, real_pass(k, g, NO_PRELUDE, SQUARE, F64, SUM), F64);
     m->centre = real_pass(k, g, NO_PRELUDE, AS_IS, F64, SUM);
@@ -327,7 +340,7 @@ static void plan_arithmetic(recipe *r, const kernels *k)
         return;
     }
     const bool is_plain_sum =
-        s != STAT_PRODUCT && s != STAT_VAR && s != STAT_STD && s != STAT_LOGSUMEXP && s != STAT_LP;
+        s != STAT_PRODUCT && !is_spread(s) && s != STAT_LOGSUMEXP && s != STAT_LP;
     if (!is_float(g->source) && is_plain_sum && plan_integer_sum(r, k))
         return;
 
@@ -335,7 +348,9 @@ static void plan_arithmetic(recipe *r, const kernels *k)
     m += plan_short_cut(m, k, g);
     for (element real = first_real(g);; real = real == F32 ? F64 : FEXT) {
         *m = method_in(k, g, real);
-        if (!m++->watched)
+        const bool is_sure = !m->watched && !m->rounds_integers;
+        m++;
+        if (is_sure)
             return;
         if (real == FEXT)
             break;

@@ -62,7 +62,7 @@ typedef enum ending {
     END_VARIANCE,
     END_LOG_SUM_EXP,
 
-    /* Short cuts to the last two, which look at their totals and may decline a tile. */
+    /* Short cuts, which look at their totals and may decline a tile. */
     END_MOMENTS,
     END_LOG
 } ending;
@@ -83,6 +83,7 @@ typedef struct method {
 
     /* Floating-point exceptions which mean that this method was not enough for a tile. */
     int watched;
+    bool rounds_integers; /* beyond 2^53, so it declines a tile that may hold one */
 } method;
 
 /* Methods from the fastest to the surest; the last watches nothing. Watching flags costs the inner

@@ -34,7 +34,11 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
     const int size = size_of(searches ? g->source : total->folder.first->lane);
     const int64_t row = (total->lifted ? LIFTED_BYTES / 8 : row_bytes(plan, geometry)) / size;
     const int64_t block = (total->lifted ? LIFTED_BYTES : BLOCK_BYTES) / size;
-    const int64_t longest_run = (int64_t)LONGEST_RUN * k->vector_bytes / size;
+    const fold *f = total->folder.first;
+    const bool rounds_off = is_float(f->lane) && f->op == SUM;
+    const int64_t longest_run = rounds_off || searches
+                                    ? (int64_t)LONGEST_RUN * k->vector_bytes / size
+                                    : BLOCK_BYTES / size_of(f->source);
 
     int64_t elements = 1, outputs = 1, rows = 1;
     bool cut[2] = {false, false}; /* whether a kept, or a reduced, loop has been */
@@ -48,7 +52,7 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
         if (!axis->reduced)
             most = td_min(row / outputs, (reduced_outside ? row : block) / elements);
         else if (elements == 1)
-            most = td_min(block, longest_run);
+            most = total->lifted ? td_min(block, longest_run) : longest_run;
         else if (elements * size < k->vector_bytes || total->lifted)
             most = block / elements;
         else

@@ -5,7 +5,8 @@
 
 enum { TINY_RUN = 4 };
 
-/* What won for each output, and which way round such values are ordered. */
+/* What won for each output, and which way round such values are ordered. Ranks do not compare with
+ * values, so all blocks of a plan must be searched in the same way. */
 typedef struct winners {
     void *values;
     element type;
@@ -83,7 +84,7 @@ void search_block(worker *w, const goal *g, const pass *p, const region *r, memo
     const int64_t count = how.lines * how.width;
     int64_t *taps = alone ? totals : scratch_take(w, count, I64);
     const winners won = g->search == SEARCH_ROWS ? in_rows(w, &how, source.data, taps)
-                        : how.taps <= TINY_RUN   ? in_tiny_runs(w, how, key, source.data, taps)
+                        : g->most <= TINY_RUN    ? in_tiny_runs(w, how, key, source.data, taps)
                                                  : in_runs(w, &how, p, key, source.data, taps);
     if (alone)
         return;

@@ -59,6 +59,10 @@
     X(I32, ABSOLUTE, I32, SUM, false)      \
     X(I64, ABSOLUTE, I64, SUM, false)      \
                                            \
+    X(F16, UNSIGNED, F32, SUM, false)      \
+    X(BF16, UNSIGNED, F32, SUM, false)     \
+    X(F32, UNSIGNED, F32, SUM, false)      \
+                                           \
     X(F16, SQUARE, F32, SUM, false)        \
     X(BF16, SQUARE, F32, SUM, false)       \
     X(F32, SQUARE, F32, SUM, true)         \

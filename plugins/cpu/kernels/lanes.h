@@ -155,6 +155,7 @@ ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
     switch (f.map) {
     case ABSOLUTE: return absolute(f.lane, v);
     case SQUARE: return combine((flavour){.lane = f.lane, .op = PRODUCT}, v, v);
+    case UNSIGNED: return v | vec_negative(size_of(f.lane), v);
     case ORDERED: return vec_add(f.lane, flip_negatives(f.lane, v), nan_rotation(f.source, f.op));
     default: return v;
     }
@@ -162,7 +163,7 @@ ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
 
 ALWAYS_INLINE bool finishes_by_factors(flavour f)
 {
-    return f.op == SUM && f.map != ABSOLUTE && f.source == f.lane &&
+    return f.op == SUM && (f.map == AS_IS || f.map == SQUARE) && f.source == f.lane &&
            (f.lane == F32 || f.lane == F64);
 }
 

@@ -21,11 +21,40 @@ ALWAYS_INLINE void fold_columns(flavour f, fold_job job, place at, const columns
         vec_store(at.target + c->target[i], folded[i]);
 }
 
-ALWAYS_INLINE void fold_tap_into(flavour f, fold_job job, const char *tap, const columns *c,
-                                 vec *folded)
+/* A fold of the rows so far. The widest sums take windows of any length, so they put their total
+ * aside now and then, which shortens the chain of additions. */
+typedef struct running {
+    vec recent[GROUP], earlier[GROUP];
+} running;
+
+ALWAYS_INLINE bool puts_aside(flavour f)
+{
+    return f.lane == FEXT && f.op == SUM;
+}
+
+ALWAYS_INLINE void restart(flavour f, const columns *c, running *r)
 {
     FOR_GROUP(i, c->count)
-        folded[i] = f.combine(folded[i], f.load(tap + c->source[i], bias_of(f, job, 1)));
+        r->recent[i] = r->earlier[i] = f.identity();
+}
+
+ALWAYS_INLINE void take_row(flavour f, fold_job job, const char *source, int64_t row,
+                            const columns *c, running *r)
+{
+    enum { MOST_RECENT = 4096 };
+    FOR_GROUP(i, c->count) {
+        const char *tap = source + row * job.tap_step + c->source[i];
+        r->recent[i] = f.combine(r->recent[i], f.load(tap, bias_of(f, job, 1)));
+        if (puts_aside(f) && row % MOST_RECENT == 0) {
+            r->earlier[i] = f.combine(r->earlier[i], r->recent[i]);
+            r->recent[i] = f.identity();
+        }
+    }
+}
+
+ALWAYS_INLINE vec so_far(flavour f, const running *r, int i)
+{
+    return puts_aside(f) ? f.combine(r->earlier[i], r->recent[i]) : r->recent[i];
 }
 
 /* The method of van Herk, Gil and Werman. Every window reaches a pivot row, so it is a suffix of
@@ -34,25 +63,24 @@ ALWAYS_INLINE void stack_columns(flavour f, fold_job job, place at, const column
 {
     const td_window *windows = job.stacked.windows;
     const int64_t pivot = windows[0].first + windows[0].taps;
-    vec folded[GROUP], whole[GROUP];
+    running r;
+    vec whole[GROUP];
 
-    FOR_GROUP(i, c->count)
-        folded[i] = f.identity();
+    restart(f, c, &r);
     for (int64_t window = job.stacked.count - 1, row = pivot - 1; window >= 0; window--) {
         for (const int64_t first = windows[window].first; row >= first; row--)
-            fold_tap_into(f, job, at.source + row * job.tap_step, c, folded);
+            take_row(f, job, at.source, row, c, &r);
         FOR_GROUP(i, c->count)
-            vec_store(at.target + window * job.stacked.step + c->target[i], folded[i]);
+            vec_store(at.target + window * job.stacked.step + c->target[i], so_far(f, &r, i));
     }
 
-    FOR_GROUP(i, c->count)
-        folded[i] = f.identity();
+    restart(f, c, &r);
     for (int64_t window = 1, row = pivot; window < job.stacked.count; window++) {
         char *target = at.target + window * job.stacked.step;
         for (const int64_t end = windows[window].first + windows[window].taps; row < end; row++)
-            fold_tap_into(f, job, at.source + row * job.tap_step, c, folded);
+            take_row(f, job, at.source, row, c, &r);
         FOR_GROUP(i, c->count)
-            whole[i] = f.combine(vec_load(target + c->target[i]), folded[i]);
+            whole[i] = f.combine(vec_load(target + c->target[i]), so_far(f, &r, i));
         FOR_GROUP(i, c->count)
             vec_store(target + c->target[i], whole[i]);
     }

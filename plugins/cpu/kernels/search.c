@@ -41,24 +41,34 @@ typedef struct line {
     char *ranks, *taps;
 } line;
 
-/* Takes taps from `first` to `end` into `count` vectors of winners, at an offset in bytes. Taking
- * one twice changes nothing. */
-ALWAYS_INLINE void search_columns(kind k, const search *how, const ranking *r, line l,
-                                  ptrdiff_t offset, int count, int64_t first, int64_t end)
+/* Up to GROUP vectors, and how many bytes apart they are in the source and among the winners. */
+typedef struct columns {
+    int count;
+    ptrdiff_t source, winners;
+} columns;
+
+ALWAYS_INLINE line advanced(line l, ptrdiff_t source, ptrdiff_t winners)
+{
+    return (line){l.source + source, l.ranks + winners, l.taps + winners};
+}
+
+/* Takes the taps from `first` to `end` into the winners. Taking one twice changes nothing. */
+ALWAYS_INLINE void search_columns(kind k, const search *how, const ranking *r, line l, columns c,
+                                  int64_t first, int64_t end)
 {
     vec best[GROUP], taps[GROUP];
     const ptrdiff_t step = how->tap_step;
-    const char *row = l.source + first * step + offset;
-    FOR_GROUP(i, count) {
-        best[i] = first ? vec_load(l.ranks + offset + i * VEC_BYTES)
-                        : vec_splat(k.size, ~magnitude_mask(k.size));
-        taps[i] = first ? vec_load(l.taps + offset + i * VEC_BYTES) : (vec){0};
+    const char *row = l.source + first * step;
+    FOR_GROUP(i, c.count) {
+        best[i] =
+            first ? vec_load(l.ranks + i * c.winners) : vec_splat(k.size, ~magnitude_mask(k.size));
+        taps[i] = first ? vec_load(l.taps + i * c.winners) : (vec){0};
     }
     for (int64_t tap = first; tap < end; tap++, row += step) {
         const vec here = vec_splat(k.size, (uint64_t)tap);
-        prefetch(row + ROWS_AHEAD, count * VEC_BYTES);
-        FOR_GROUP(i, count) {
-            const vec rank = rank_of(k, r, row + i * VEC_BYTES);
+        prefetch(row + ROWS_AHEAD, c.count * VEC_BYTES);
+        FOR_GROUP(i, c.count) {
+            const vec rank = rank_of(k, r, row + i * c.source);
             taps[i] = vec_where_less(k.size, best[i], rank, here, taps[i]);
             best[i] = k.size == 8 ? vec_where_less(k.size, best[i], rank, rank, best[i])
                                   : vec_extreme(k.size == 1   ? I8
@@ -67,9 +77,9 @@ ALWAYS_INLINE void search_columns(kind k, const search *how, const ranking *r, l
                                                 true, best[i], rank);
         }
     }
-    FOR_GROUP(i, count) {
-        vec_store(l.ranks + offset + i * VEC_BYTES, best[i]);
-        vec_store(l.taps + offset + i * VEC_BYTES, taps[i]);
+    FOR_GROUP(i, c.count) {
+        vec_store(l.ranks + i * c.winners, best[i]);
+        vec_store(l.taps + i * c.winners, taps[i]);
     }
 }
 
@@ -83,18 +93,24 @@ ALWAYS_INLINE void search_rows(kind k, search how, line l)
                                                                        : UINT64_MAX)),
                        vec_splat(k.size, infinity_of(k, how.type))};
     const ptrdiff_t bytes = how.width * k.size;
-    /* A narrow line's stores run into the next, so it cannot come back to them. */
+    const columns one = {1}, adjacent = {GROUP, VEC_BYTES, VEC_BYTES},
+                  abreast = {GROUP, how.line_step, bytes};
+
+    /* A narrow line's stores run into the next line, so it takes all of its taps in one round. */
+    for (; bytes <= VEC_BYTES && how.lines >= GROUP; how.lines -= GROUP) {
+        search_columns(k, &how, &r, l, abreast, 0, how.taps);
+        l = advanced(l, GROUP * how.line_step, GROUP * bytes);
+    }
     const int64_t round = bytes < 2 * GROUP * VEC_BYTES ? how.taps : TAPS_PER_ROUND;
-    for (; how.lines > 0;
-         how.lines--, l = (line){l.source + how.line_step, l.ranks + bytes, l.taps + bytes}) {
+    for (; how.lines > 0; how.lines--, l = advanced(l, how.line_step, bytes)) {
         for (int64_t first = 0; first < how.taps; first += round) {
             const int64_t end = first + round < how.taps ? first + round : how.taps;
             ptrdiff_t at = 0;
             for (; at + GROUP * VEC_BYTES <= bytes; at += GROUP * VEC_BYTES)
-                search_columns(k, &how, &r, l, at, GROUP, first, end);
+                search_columns(k, &how, &r, advanced(l, at, at), adjacent, first, end);
             for (; at < bytes; at += VEC_BYTES) {
                 const ptrdiff_t start = at > 0 && at + VEC_BYTES > bytes ? bytes - VEC_BYTES : at;
-                search_columns(k, &how, &r, l, start, 1, first, end);
+                search_columns(k, &how, &r, advanced(l, start, start), one, first, end);
             }
         }
     }
