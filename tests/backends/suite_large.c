@@ -106,4 +106,8 @@ void suite_huge(harness *h)
     const int64_t count = (INT64_C(1) << 31) + 5;
     run_last_of_many(h, TD_REDUCE_MAX, TD_UINT8, count, 9, 9);
     run_last_of_many(h, TD_REDUCE_ARGMAX, TD_UINT8, count, 9, count - 1);
+
+    /* Cut evenly into parts of at most `part`, these leave one element over. It must lose a tie. */
+    for (int64_t part = 2048; part <= 4096; part *= 2)
+        run_last_of_many(h, TD_REDUCE_ARGMIN, TD_FLOAT64, part * (part - 1) + 1, 0, 0);
 }
