@@ -3,23 +3,30 @@
 
 #include "plugins/cpu/kernels/lanes.h"
 
+/* Few processors run the baseline, so it does without the loops that take longest to compile. */
+#ifdef ISA_portable
+#define TUNED false
+#else
+#define TUNED true
+#endif
+
 /* Source, mapping, lane, combiner, and whether it is tuned. */
 #define EXTREMES(X, source, map, lane, tuned) \
     X(source, map, lane, MAXIMUM, tuned) X(source, map, lane, MINIMUM, false)
 
 #define FOLDS(X)                           \
-    EXTREMES(X, F32, AS_IS, F32, true)     \
-    EXTREMES(X, F64, AS_IS, F64, true)     \
-    EXTREMES(X, I8, AS_IS, I8, true)       \
-    EXTREMES(X, U8, AS_IS, U8, true)       \
-    EXTREMES(X, I16, AS_IS, I16, true)     \
-    EXTREMES(X, U16, AS_IS, U16, true)     \
-    EXTREMES(X, I32, AS_IS, I32, true)     \
+    EXTREMES(X, F32, AS_IS, F32, TUNED)    \
+    EXTREMES(X, F64, AS_IS, F64, TUNED)    \
+    EXTREMES(X, I8, AS_IS, I8, TUNED)      \
+    EXTREMES(X, U8, AS_IS, U8, TUNED)      \
+    EXTREMES(X, I16, AS_IS, I16, TUNED)    \
+    EXTREMES(X, U16, AS_IS, U16, TUNED)    \
+    EXTREMES(X, I32, AS_IS, I32, TUNED)    \
     EXTREMES(X, U32, AS_IS, U32, false)    \
     EXTREMES(X, I64, AS_IS, I64, false)    \
     EXTREMES(X, U64, AS_IS, U64, false)    \
-    EXTREMES(X, F16, ORDERED, I16, true)   \
-    EXTREMES(X, BF16, ORDERED, I16, true)  \
+    EXTREMES(X, F16, ORDERED, I16, TUNED)  \
+    EXTREMES(X, BF16, ORDERED, I16, TUNED) \
     EXTREMES(X, F32, ORDERED, I32, false)  \
     EXTREMES(X, F64, ORDERED, I64, false)  \
     EXTREMES(X, U16, ABSOLUTE, U16, false) \
@@ -27,24 +34,24 @@
     EXTREMES(X, U64, ABSOLUTE, U64, false) \
     X(I128, AS_IS, I128, MAXIMUM, false)   \
                                            \
-    X(F16, AS_IS, F32, SUM, true)          \
-    X(BF16, AS_IS, F32, SUM, true)         \
-    X(F32, AS_IS, F32, SUM, true)          \
+    X(F16, AS_IS, F32, SUM, TUNED)         \
+    X(BF16, AS_IS, F32, SUM, TUNED)        \
+    X(F32, AS_IS, F32, SUM, TUNED)         \
     X(F16, AS_IS, F64, SUM, false)         \
     X(BF16, AS_IS, F64, SUM, false)        \
     X(F32, AS_IS, F64, SUM, false)         \
-    X(F64, AS_IS, F64, SUM, true)          \
+    X(F64, AS_IS, F64, SUM, TUNED)         \
     X(FEXT, AS_IS, FEXT, SUM, false)       \
-    X(I8, AS_IS, I16, SUM, true)           \
-    X(U8, AS_IS, I16, SUM, true)           \
+    X(I8, AS_IS, I16, SUM, TUNED)          \
+    X(U8, AS_IS, I16, SUM, TUNED)          \
     X(BOOL, AS_IS, I16, SUM, false)        \
-    X(I16, AS_IS, I16, SUM, true)          \
+    X(I16, AS_IS, I16, SUM, TUNED)         \
     X(I8, AS_IS, I32, SUM, false)          \
     X(U8, AS_IS, I32, SUM, false)          \
     X(BOOL, AS_IS, I32, SUM, false)        \
-    X(I16, AS_IS, I32, SUM, true)          \
-    X(U16, AS_IS, I32, SUM, true)          \
-    X(I32, AS_IS, I32, SUM, true)          \
+    X(I16, AS_IS, I32, SUM, TUNED)         \
+    X(U16, AS_IS, I32, SUM, TUNED)         \
+    X(I32, AS_IS, I32, SUM, TUNED)         \
     X(I32, AS_IS, I64, SUM, false)         \
     X(U32, AS_IS, I64, SUM, false)         \
     X(I64, AS_IS, I64, SUM, false)         \
@@ -65,7 +72,7 @@
                                            \
     X(F16, SQUARE, F32, SUM, false)        \
     X(BF16, SQUARE, F32, SUM, false)       \
-    X(F32, SQUARE, F32, SUM, true)         \
+    X(F32, SQUARE, F32, SUM, TUNED)        \
     X(F16, SQUARE, F64, SUM, false)        \
     X(BF16, SQUARE, F64, SUM, false)       \
     X(F32, SQUARE, F64, SUM, false)        \
@@ -78,7 +85,7 @@
                                            \
     X(F16, AS_IS, F32, PRODUCT, false)     \
     X(BF16, AS_IS, F32, PRODUCT, false)    \
-    X(F32, AS_IS, F32, PRODUCT, true)      \
+    X(F32, AS_IS, F32, PRODUCT, TUNED)     \
     X(F64, AS_IS, F64, PRODUCT, false)     \
     X(I64, AS_IS, I64, PRODUCT, false)     \
     X(FEXT, AS_IS, FEXT, LOG_SUM, false)

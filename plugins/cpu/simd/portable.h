@@ -42,7 +42,8 @@ ALWAYS_INLINE void vec_store_f16(void *target, vec v)
 {
     /* The three cases of td_to_float16. */
     const vec_i32 magnitude = (vec_i32)v & INT32_MAX;
-    const vec normal = (vec)((magnitude - (112 << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13);
+    const vec_u32 bits = (vec_u32)magnitude;
+    const vec normal = (vec)((bits - (112 << 23) + 0xfff + (bits >> 13 & 1)) >> 13);
     const vec tiny = (vec)((vec_i32)((vec_f32)magnitude + 0.5F) & 0x7ff);
     const vec beyond = (vec)(0x7c00 | ((magnitude > 0x7f800000) & 0x200));
     const vec finite = vec_select((vec)(magnitude < (127 - 14) << 23), tiny, normal);
