@@ -143,13 +143,17 @@ static values variance_by_moments(tile *t, const method *m)
     const void *divisors = divisors_of(t, m);
     const double *mean = mean_of(t, &m->centre, NULL, divisors).data;
     double *moment = mean_of(t, &m->total, NULL, divisors).data;
-    bool cancelled = false;
+    const goal *g = &t->recipe->goal;
+    const double least = 5e-11 * (double)td_min(g->most + 4, 200);
+    int cancelled = 0;
     for (int64_t i = 0; i < t->count; i++) {
         const double variance = moment[i] - mean[i] * mean[i];
-        cancelled |= variance < 1e-8 * moment[i];
-        moment[i] = variance;
+        const bool too_small = variance < least * moment[i];
+        cancelled |= too_small;
+        moment[i] = too_small ? 0 : variance;
     }
-    t->declined = cancelled;
+    /* A few elements of 16 bits cannot be that close without being equal. */
+    t->declined = cancelled && !(size_of(g->source) <= 2 && g->most <= 16);
     return (values){moment, F64};
 }
 

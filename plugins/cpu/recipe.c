@@ -308,7 +308,6 @@ static method method_in(const kernels *k, const goal *g, element real)
  * a sum without negative terms cannot cancel, so its logarithm needs no float64. */
 static bool plan_short_cut(method *m, const kernels *k, const goal *g)
 {
-    enum { LEAST_FOR_MOMENTS = 16 }; /* fewer elements are too often all equal */
     const statistic s = g->statistic;
     const element real = first_real(g);
     if (s == STAT_LOGSUMEXP && real != FEXT) {
@@ -321,8 +320,7 @@ static bool plan_short_cut(method *m, const kernels *k, const goal *g)
         m->ending = END_LOG;
         return true;
     }
-    if (!is_spread(s) || !(real == F32 || (is_quantized(g) && g->target != F64)) ||
-        g->most < LEAST_FOR_MOMENTS)
+    if (!is_spread(s) || !(real == F32 || (is_quantized(g) && g->target != F64)))
         return false;
     *m = real_method(g, real_pass(k, g, NO_PRELUDE, SQUARE, F64, SUM), F64);
     m->centre = real_pass(k, g, NO_PRELUDE, AS_IS, F64, SUM);

@@ -61,7 +61,10 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
         if (searches && g->search == SEARCH_ROWS && axis->reduced && size <= 2)
             most = td_min(most, INT64_C(1) << 8 * size); /* a lane numbers the rows */
 
-        const int64_t step = cut[axis->reduced] ? 1 : even_step(axis->length, most);
+        int64_t step = cut[axis->reduced] ? 1 : even_step(axis->length, most);
+        /* This makes every block as well aligned as the first. */
+        if (d == geometry->count - 1 && step < axis->length)
+            step = td_min(td_round_up(step, MAX_VECTOR), axis->length);
         cut[axis->reduced] |= step < axis->length;
         (axis->reduced ? &plan->chunks : &plan->tiles)->step[d] = step;
         outputs *= axis->reduced ? 1 : step;
