@@ -45,7 +45,7 @@ typedef struct worker {
 } worker;
 
 /* Another thread repays its coming only for this much work. */
-static const double seconds_per_worker = 4e-6;
+static const double seconds_per_worker = 8e-6;
 
 typedef void task_fn(worker *w, const void *context, int64_t first, int64_t count);
 

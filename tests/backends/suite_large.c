@@ -45,6 +45,9 @@ void suite_large(harness *h)
     run_reduce(h, TD_REDUCE_SUM, TD_FLOAT32, FILL_CONSTANT, (td_shape){1, {10000001}}, all);
     run_reduce(h, TD_REDUCE_SUM, TD_UINT8, FILL_HUGE, (td_shape){1, {9000000}}, all);
     run_reduce(h, TD_REDUCE_SUM, TD_UINT16, FILL_HUGE, (td_shape){2, {70000, 9}}, first);
+    run_reduce(h, TD_REDUCE_SUM, TD_UINT16, FILL_HUGE, (td_shape){1, {70001}}, first);
+    run_reduce(h, TD_REDUCE_SUM, TD_INT16, FILL_HUGE, (td_shape){1, {70001}}, first);
+    run_reduce(h, TD_REDUCE_SUM, TD_INT16, FILL_UNIFORM, (td_shape){2, {70000, 3}}, first);
     run_reduce(h, TD_REDUCE_VAR, TD_FLOAT32, FILL_CLOSE, (td_shape){1, {1000000}}, all);
     run_reduce(h, TD_REDUCE_ARGMAX, TD_INT8, FILL_SPARSE, (td_shape){2, {70000, 17}}, first);
 

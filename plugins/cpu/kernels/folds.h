@@ -52,6 +52,8 @@
     X(I16, AS_IS, I32, SUM, TUNED)         \
     X(U16, AS_IS, I32, SUM, TUNED)         \
     X(I32, AS_IS, I32, SUM, TUNED)         \
+    X(I16, AS_IS, I64, SUM, false)         \
+    X(U16, AS_IS, I64, SUM, false)         \
     X(I32, AS_IS, I64, SUM, false)         \
     X(U32, AS_IS, I64, SUM, false)         \
     X(I64, AS_IS, I64, SUM, false)         \

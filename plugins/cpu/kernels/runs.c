@@ -6,8 +6,17 @@
  * them and adds neighbours, where another fold widens a part of one. */
 ALWAYS_INLINE bool adds_adjacent(flavour f)
 {
-    return f.op == SUM && f.map == AS_IS && f.lane == I32 && size_of(f.source) < 4 &&
-           f.source != BOOL;
+    return f.op == SUM && f.map == AS_IS && size_of(f.lane) >= 4 && !is_float(f.lane) &&
+           size_of(f.source) < 4 && f.source != BOOL;
+}
+
+ALWAYS_INLINE vec add_adjacent(flavour f, vec v)
+{
+    v = vec_add_adjacent(f.source, v);
+    if (f.lane == I32)
+        return v;
+    const vec signs = is_signed(f.source) ? vec_negative(4, v) : (vec){0};
+    return vec_add(I64, vec_zip(4, false, v, signs), vec_zip(4, true, v, signs));
 }
 
 ALWAYS_INLINE ptrdiff_t piece_bytes(flavour f)
@@ -41,8 +50,7 @@ ALWAYS_INLINE run_shape shape_of_runs(flavour f, fold_job job)
 
 ALWAYS_INLINE vec load_piece(flavour f, const run_shape *shape, const char *piece)
 {
-    return adds_adjacent(f) ? vec_add_adjacent(f.source, vec_load(piece))
-                            : f.load(piece, shape->bias);
+    return adds_adjacent(f) ? add_adjacent(f, vec_load(piece)) : f.load(piece, shape->bias);
 }
 
 ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
@@ -50,7 +58,7 @@ ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
     const char *rest = run + shape->rest_offset;
     if (!shape->has_rest)
         return f.identity();
-    return adds_adjacent(f) ? vec_add_adjacent(f.source, vec_load(rest) & shape->rest_mask)
+    return adds_adjacent(f) ? add_adjacent(f, vec_load(rest) & shape->rest_mask)
                             : vec_select(shape->rest_mask, f.load(rest, shape->bias), f.identity());
 }
 

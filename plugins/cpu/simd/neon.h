@@ -22,6 +22,9 @@ ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
                                            : (float32x4_t)vshll_n_u16((uint16x4_t)bytes, 16);
             return (vec)vcvt_f64_f32(vget_low_f32(floats));
         }
+        if (size_of(from) == 2)
+            return from == I16 ? (vec)vmovl_s32(vget_low_s32(vmovl_s16((int16x4_t)bytes)))
+                               : (vec)vmovl_u32(vget_low_u32(vmovl_u16((uint16x4_t)bytes)));
         return from == I8 ? (vec)vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)bytes)))
                           : (vec)vmovl_u16(vget_low_u16(vmovl_u8(bytes)));
     }

@@ -35,7 +35,8 @@ ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
         return to == F32 ? floats : (vec)(vec_f64){((vec_f32)floats)[0], ((vec_f32)floats)[1]};
     }
     const vec twice = widen_low(v, size_of(from), is_signed(from));
-    return size_of(to) == 2 * size_of(from) ? twice : widen_low(twice, 2, is_signed(from));
+    return size_of(to) == 2 * size_of(from) ? twice
+                                            : widen_low(twice, 2 * size_of(from), is_signed(from));
 }
 
 ALWAYS_INLINE void vec_store_f16(void *target, vec v)

@@ -31,8 +31,12 @@ ALWAYS_INLINE vec vec_widen(const void *source, element from, element to)
     case U8:
         return twice ? MM(cvtepu8_epi16)(LOAD_HALF(source))
                      : MM(cvtepu8_epi32)(LOAD_QUARTER(source));
-    case I16: return MM(cvtepi16_epi32)(LOAD_HALF(source));
-    case U16: return MM(cvtepu16_epi32)(LOAD_HALF(source));
+    case I16:
+        return twice ? MM(cvtepi16_epi32)(LOAD_HALF(source))
+                     : MM(cvtepi16_epi64)(LOAD_QUARTER(source));
+    case U16:
+        return twice ? MM(cvtepu16_epi32)(LOAD_HALF(source))
+                     : MM(cvtepu16_epi64)(LOAD_QUARTER(source));
     case I32: return MM(cvtepi32_epi64)(LOAD_HALF(source));
     case U32: return MM(cvtepu32_epi64)(LOAD_HALF(source));
     case F16:
