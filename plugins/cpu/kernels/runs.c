@@ -6,7 +6,7 @@
  * them and adds neighbours, where another fold widens a part of one. */
 ALWAYS_INLINE bool adds_adjacent(flavour f)
 {
-    return f.op == SUM && f.map == AS_IS && size_of(f.lane) >= 4 && !is_float(f.lane) &&
+    return f.op == SUM && f.map == AS_IS && (f.lane == I32 || f.lane == I64) &&
            size_of(f.source) < 4 && f.source != BOOL;
 }
 

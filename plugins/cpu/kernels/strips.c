@@ -50,12 +50,12 @@ ALWAYS_INLINE void fold_along(flavour f, const picker *p, const vec *across, cha
 
 ALWAYS_INLINE void walk_strips(flavour f, fold_job job, int vectors, int picks, place start)
 {
-    const ptrdiff_t offsets[] = {0, load_bytes(f)};
+    const ptrdiff_t offsets[GROUP] = {0, load_bytes(f)};
     picker p;
     load_picker(f, job, vectors, picks, &p);
     FOR_LOOP(outer, start, job.outer) {
         FOR_LOOP(at, outer.here, job.inner) {
-            vec across[2];
+            vec across[GROUP];
             fold_taps(f, job, at.here.source, vectors, offsets, across);
             fold_along(f, &p, across, at.here.target);
         }
