@@ -5,19 +5,15 @@ plugins_from_bin = run_command('realpath', '--canonicalize-missing', '--no-symli
   check: true,
 ).stdout().strip()
 
+# Each folder adds to these.
+daemon_sources = files('caller.c', 'daemon.c', 'engine.c', 'settings.c', 'turns.c')
 daemon_dependencies = [host, proto, dependency('libuv')]
+foreach folder : ['backends', 'inference', 'models', 'ops', 'rpc', 'scheduler', 'services', 'store']
+  subdir(folder)
+endforeach
+
 daemon = declare_dependency(
-  link_with: static_library('tddaemon',
-    'caller.c', 'daemon.c', 'engine.c', 'settings.c', 'turns.c',
-    'backends/plans.c', 'backends/registry.c',
-    'rpc/call.c', 'rpc/descriptors.c', 'rpc/listener.c', 'rpc/peers.c', 'rpc/receive.c',
-    'rpc/send.c', 'rpc/server.c', 'rpc/socket.c',
-    'scheduler/binding.c', 'scheduler/layout.c', 'scheduler/placement.c', 'scheduler/request.c',
-    'scheduler/scheduler.c',
-    'services/exchange.c', 'services/execute.c', 'services/inquiries.c', 'services/session.c',
-    'services/tensors.c',
-    'store/budget.c', 'store/buffer.c', 'store/guard.c', 'store/memory.c', 'store/regions.c',
-    'store/residents.c',
+  link_with: static_library('tddaemon', daemon_sources,
     c_args: '-DTD_PLUGINS_FROM_BIN="@0@"'.format(plugins_from_bin),
     dependencies: daemon_dependencies,
   ),

@@ -1,1 +1,5 @@
 subdir('cpu')
+subdir('gpu')
+subdir('opencl')
+subdir('gles')
+subdir('onnxruntime')

@@ -11,3 +11,5 @@ proto = declare_dependency(
   sources: tensord_messages[1],
   dependencies: proto_dependencies,
 )
+
+subdir('inference')

@@ -1,0 +1,11 @@
+cli_dependencies = [client, graphfile, threads]
+cli = declare_dependency(
+  link_with: static_library('tdcli',
+    'bench.c', 'commands.c', 'file.c', 'npy.c', 'option_table.c',
+    'options.c', 'reorder.c', 'report.c', 'request.c', 'resident.c',
+    'staging.c', 'standalone.c', 'tensor_file.c', 'usage.c',
+    dependencies: cli_dependencies,
+  ),
+  dependencies: cli_dependencies,
+)
+executable('tensorctl', 'main.c', dependencies: cli, install: true)

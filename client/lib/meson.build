@@ -1,0 +1,19 @@
+client_library = static_library('tdclient',
+  'blocks.c', 'calls.c', 'connection.c', 'duplex.c', 'errand.c',
+  'registrar.c', 'reply.c', 'stream.c',
+  dependencies: proto,
+)
+client = declare_dependency(link_with: client_library, dependencies: proto)
+
+libtensord = shared_library('tensord',
+  link_whole: [client_library, core_library],
+  dependencies: proto,
+  link_args: '-Wl,-z,nodelete', # gRPC's threads outlive the last client
+  version: meson.project_version(),
+  install: true,
+)
+import('pkgconfig').generate(
+  name: 'tensord',
+  description: 'Client library of the tensord inference daemon',
+  libraries: ['-L${libdir}', '-ltensord'],
+)

@@ -1,0 +1,3 @@
+daemon_sources += files(
+  'binding.c', 'layout.c', 'placement.c', 'request.c', 'scheduler.c',
+)

@@ -1,0 +1,3 @@
+daemon_sources += files(
+  'exchange.c', 'execute.c', 'inquiries.c', 'session.c', 'tensors.c',
+)
