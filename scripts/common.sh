@@ -41,7 +41,16 @@ install_packages() {
     apt_get install --yes --no-install-recommends "${missing[@]}"
 }
 
-libraries=(libgrpc-dev libjansson-dev libprotobuf-c-dev libuv1-dev uthash-dev)
+libraries=(libcsv-dev libgrpc-dev libinih-dev libjansson-dev libjpeg-dev libmicrohttpd-dev libpng-dev
+    libprotobuf-c-dev libsndfile1-dev libsystemd-dev libuv1-dev libzip-dev uthash-dev)
+
+# make_venv FOLDER REQUIREMENTS [OPTION OF venv]...: unless it already holds those.
+make_venv() {
+    ! cmp -s "$2" "$1/installed.txt" || return 0
+    "$python" -m venv "${@:3}" "$1"
+    "$1/bin/pip" install --quiet --requirement "$2"
+    cp "$2" "$1/installed.txt"
+}
 
 # configure FOLDER [MESON OPTION]...
 configure() {
