@@ -26,14 +26,24 @@ static td_code check_accepted(const td_reply *reply, size_t step, td_error *erro
     return td_fail(error, TD_UNIMPLEMENTED, "no backend accepts the op");
 }
 
-static td_code validate(td_client *client, const options *o, const td_graph *graph, td_error *error)
+td_code validate_command(td_client *client, const options *o, td_error *error)
 {
+    TD_CLEANUP(request_close) request r = {0};
+    TD_TRY(request_open(&r, o, client, error));
+    const td_graph *graph = &r.graph;
     TD_CLEANUP(free_reply) td_reply *reply = NULL;
     TD_TRY(td_client_validate(client, graph, &reply, error));
     TD_TRY(print_verdicts(reply, graph, o->json, error));
     for (size_t i = 0; i < graph->step_count; i++)
         TD_TRY(td_blame_step(check_accepted(reply, i, error), i, graph->step_count, error));
     return TD_OK;
+}
+
+td_code bench_command(td_client *client, const options *o, td_error *error)
+{
+    TD_CLEANUP(request_close) request r = {0};
+    TD_TRY(request_open(&r, o, client, error));
+    return bench(o, &r.graph, error);
 }
 
 static td_code save(const options *o, const request *r, const td_reply *reply, td_error *error)
@@ -46,33 +56,37 @@ static td_code save(const options *o, const request *r, const td_reply *reply, t
     return save_outputs(reply, r->targets, error);
 }
 
-static td_code execute(td_client *client, const options *o, const request *r, td_error *error)
+td_code execute_command(td_client *client, const options *o, td_error *error)
 {
+    TD_CLEANUP(request_close) request r = {0};
+    TD_TRY(request_open(&r, o, client, error));
     TD_CLEANUP(free_reply) td_reply *reply = NULL;
-    TD_TRY(td_client_execute(client, &r->graph, &reply, error));
-    TD_TRY(save(o, r, reply, error));
-    return print_results(reply, r->targets, o->json, error);
+    TD_TRY(td_client_execute(client, &r.graph, &reply, error));
+    TD_TRY(save(o, &r, reply, error));
+    return print_results(reply, r.targets, o->json, error);
 }
 
 /* put, get and show: from a file or the daemon, to a file, the daemon or standard output. */
-static td_code transfer(td_client *client, const options *o, const request *r, td_error *error)
+td_code transfer_command(td_client *client, const options *o, td_error *error)
 {
-    const td_input *from = r->graph.inputs;
-    const td_destination *to = r->graph.destinations;
+    TD_CLEANUP(request_close) request r = {0};
+    TD_TRY(request_open(&r, o, client, error));
+    const td_input *from = r.graph.inputs;
+    const td_destination *to = r.graph.destinations;
     td_output moved = {.tensor = from->tensor, .resident = to->resident};
     TD_CLEANUP(free_reply) td_reply *reply = NULL;
     if (from->resident) {
-        TD_TRY(to->resident ? td_client_execute(client, &r->graph, &reply, error)
+        TD_TRY(to->resident ? td_client_execute(client, &r.graph, &reply, error)
                             : td_client_get(client, from->resident, from->views, &reply, error));
-        TD_TRY(save(o, r, reply, error));
+        TD_TRY(save(o, &r, reply, error));
         moved.tensor = reply->outputs[0].tensor;
     } else if (to->resident) {
         TD_TRY(td_client_put(client, to->resident, &from->tensor, to->ttl_seconds, error));
     }
-    return print_output(&moved, !r->targets[0], o->json, error);
+    return print_output(&moved, !r.targets[0], o->json, error);
 }
 
-static td_code list(td_client *client, const options *o, td_error *error)
+td_code list_command(td_client *client, const options *o, td_error *error)
 {
     const bool backends = o->commands & BACKENDS;
     TD_CLEANUP(free_reply) td_reply *reply = NULL;
@@ -80,33 +94,17 @@ static td_code list(td_client *client, const options *o, td_error *error)
     return (backends ? print_backends : print_residents)(reply, o->json, error);
 }
 
-static td_code remove_resident(td_client *client, const options *o, td_error *error)
+td_code remove_command(td_client *client, const options *o, td_error *error)
 {
     TD_TRY(td_client_remove(client, o->resident, error));
     return o->json ? print_json(json_pack("{s:s}", "removed", o->resident), error) : TD_OK;
-}
-
-static td_code dispatch(td_client *client, const options *o, td_error *error)
-{
-    if (o->commands & (LS | BACKENDS))
-        return list(client, o, error);
-    if (o->commands & RM)
-        return remove_resident(client, o, error);
-
-    TD_CLEANUP(request_close) request r = {0};
-    TD_TRY(request_open(&r, o, client, error));
-    if (o->commands & BENCH)
-        return bench(o, &r.graph, error);
-    if (o->commands & VALIDATE)
-        return validate(client, o, &r.graph, error);
-    return (o->commands & (OPS | RUN) ? execute : transfer)(client, o, &r, error);
 }
 
 td_code run_command(const options *given, td_error *error)
 {
     options o = *given;
     if (o.commands == SHOW && !is_resident(o.input))
-        return dispatch(NULL, &o, error);
+        return o.run(NULL, &o, error);
 
     TD_CLEANUP(standalone_stop) standalone private_daemon = {0};
     if (o.standalone) {
@@ -116,5 +114,5 @@ td_code run_command(const options *given, td_error *error)
     TD_CLEANUP(close_client) td_client *client = NULL;
     if (!(o.commands & BENCH)) /* whose callers each have their own */
         TD_TRY(td_client_open(&o.client, &client, error));
-    return dispatch(client, &o, error);
+    return o.run(client, &o, error);
 }

@@ -6,32 +6,6 @@
 
 #include "core/util.h"
 
-const command_facts command_table[] = {
-    {"pool", POOL, 2, "max|avg|l2|lp IN", "Pool windows along one to three axes",
-     "pool max images.npy --kernel 3,3 --stride 2 --pad 1 -o pooled.npy"},
-    {"reduce", REDUCE, 2, "MODE IN", "Reduce any set of axes",
-     "reduce mean tokens.npy --axes 1 --mask mask.npy -o sentences.npy"},
-    {"contract", CONTRACT, 2, "sum|product|all|any|max IN",
-     "Reduce a rank-4 tensor, moving the other axes to the right",
-     "contract sum features.npy --axes 1,3"},
-    {"run", RUN, 1, "GRAPH.json NAME=IN...", "Run a graph of several steps in one call",
-     "run embeddings.json tokens=tokens.npy mask=mask.npy -o results"},
-    {"validate", VALIDATE, 0, "COMMAND...",
-     "Give output shapes and each backend's verdict, sending no data",
-     "validate pool avg images.npy --adaptive 7,7"},
-    {"bench", BENCH, 0, "COMMAND...", "Time an op or a graph through the daemon",
-     "bench --seconds 3 reduce sum matrix.npy --axes 1"},
-    {"put", PUT, 2, "NAME IN", "Keep a tensor in the daemon's memory, as @NAME",
-     "put frames frames.npy --ttl 10m"},
-    {"get", GET, 1, "NAME", "Fetch a resident tensor, or a view of it",
-     "get 'frames[3]' -o frame.npy"},
-    {"rm", RM, 1, "NAME", "Remove a resident tensor", "rm frames"},
-    {"ls", LS, 0, "", "List your resident tensors", "ls"},
-    {"show", SHOW, 1, "IN", "Print a tensor", "show pooled.npy"},
-    {"backends", BACKENDS, 0, "", "List the daemon's backends and devices", "backends"},
-    {0},
-};
-
 const char *const transport_names[TRANSPORT_END] = {
     [INLINE] = "inline", [SHARED] = "shared", [RESIDENT] = "resident"};
 
@@ -161,7 +135,7 @@ static const char *read_transport(const char *argument, void *target)
 #define AT(member) offsetof(draft, member)
 
 const option_facts option_table[] = {
-    {"output", "OUT", OPS | RUN | GET, read_text, AT(options.output),
+    {"output", "OUT", OPS | RUN | GET | INFER, read_text, AT(options.output),
      "(or -o) a .npy file, - or @NAME, instead of printing; for run, a folder or @PREFIX"},
     {"ttl", "TIME", OPS | RUN | PUT | GET, read_seconds, AT(options.ttl_seconds),
      "remove what this stores after a time such as 30s, 10m or 2h (never)"},
@@ -198,7 +172,7 @@ const option_facts option_table[] = {
     {"skip-nan", NULL, OPS, read_flag, AT(reduce.skip_nan), "treat NaN as absent"},
     {"quant", "SCALE,ZERO", OPS | PUT | SHOW, read_quant, AT(options.quant),
      "the int8 or uint8 input is quantized"},
-    {"dtype", "bfloat16", OPS | RUN | PUT | SHOW, read_dtype, AT(options.dtype),
+    {"dtype", "bfloat16", OPS | RUN | PUT | SHOW | INFER, read_dtype, AT(options.reading.dtype),
      "uint16 input is bfloat16, which .npy cannot name"},
     {"backend", "NAME", OPS | RUN, read_text, AT(options.backend), "the backend to run on (auto)"},
     {"input", "WAY", BENCH, read_transport, AT(options.transport),

@@ -4,11 +4,14 @@
 #include "client/cli/options.h"
 #include "core/parse.h"
 
+enum { ANY_NUMBER = INT32_MAX };
+
 typedef struct command_facts {
     const char *name;
     command command;
-    int operand_count; /* run takes any number more */
-    const char *operands, *summary, *example;
+    command_fn *run;
+    int least_operands, most_operands;
+    const char *operands, *summary, *example; /* the tests run the example */
 } command_facts;
 
 /* Everything that options set, before the command decides which op it makes. */

@@ -70,6 +70,7 @@ static td_code read_commands(char ***words, const command_facts **last, options 
         if (o->commands && !(c->command & (OPS | RUN)))
             break;
         o->commands |= c->command;
+        o->run = o->run ? o->run : c->run;
         *last = c;
     }
     return TD_OK;
@@ -149,12 +150,15 @@ static td_code read_words(char **words, draft *d, uint64_t given, td_error *erro
         return td_invalid(error, "%s must be followed by pool, reduce, contract or run",
                           last->name);
 
-    const int wanted = last->operand_count;
-    for (int i = 0; i < wanted; i++)
-        if (!words[i])
-            return td_invalid(error, "%s takes %s", last->name, last->operands);
-    if (words[wanted] && last->command != RUN)
-        return td_invalid(error, "%s is one argument too many", td_quote(words[wanted]).text);
+    int count = 0;
+    while (words[count])
+        count++;
+    if (count < last->least_operands)
+        return td_invalid(error, "%s takes %s", last->name, last->operands);
+    if (count > last->most_operands)
+        return td_invalid(error, "%s is one argument too many",
+                          td_quote(words[last->most_operands]).text);
+    o->operands = words;
     for (int i = 0; option_table[i].name; i++)
         if (given >> i & 1 && !(option_table[i].commands & o->commands))
             return td_invalid(error, "%s does not take --%s", last->name, option_table[i].name);

@@ -3,6 +3,8 @@
 
 #include <tensord/client.h>
 
+#include "client/cli/formats/hints.h"
+
 /* Bits, so that an option can list the commands that take it. */
 typedef enum command {
     POOL = 1 << 0,
@@ -17,17 +19,27 @@ typedef enum command {
     LS = 1 << 9,
     SHOW = 1 << 10,
     BACKENDS = 1 << 11,
+    MODELS = 1 << 12,
+    INFER = 1 << 13,
+    STATUS = 1 << 14,
 } command;
 
-enum { OPS = POOL | REDUCE | CONTRACT, ALL_COMMANDS = 2 * BACKENDS - 1 };
+enum { OPS = POOL | REDUCE | CONTRACT, ALL_COMMANDS = 2 * STATUS - 1 };
 
 /* How the inputs of a benchmark travel. */
 typedef enum transport { FASTEST, INLINE, SHARED, RESIDENT, TRANSPORT_END } transport;
 extern const char *const transport_names[TRANSPORT_END];
 
+typedef struct options options;
+
+/* Does a command's work. The client has not connected yet. */
+typedef td_code command_fn(td_client *client, const options *o, td_error *error);
+
 /* Strings point into argv. */
-typedef struct options {
+struct options {
     unsigned commands; /* one, or validate or bench and an op or run */
+    command_fn *run;
+    char *const *operands; /* the words after the command, up to a NULL */
     bool help, version;
 
     td_client_options client;
@@ -36,7 +48,7 @@ typedef struct options {
     td_op op;
     const char *backend;
     const char *input, *mask, *output, *indices;
-    td_dtype dtype; /* what the input's elements really are */
+    read_hints reading;
     td_quant quant;
 
     const char *graph;     /* the path of run's file */
@@ -48,7 +60,7 @@ typedef struct options {
     transport transport;
     int64_t concurrency;
     double seconds;
-} options;
+};
 
 td_code parse_options(int argc, char **argv, options *parsed, td_error *error);
 

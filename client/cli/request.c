@@ -33,35 +33,28 @@ static td_code add_resident(request *r, const char *name, const char *text, td_e
     return TD_OK;
 }
 
-static td_code add_input(request *r, const char *name, const char *word, td_client *client,
-                         td_error *error)
+static td_code add_input(request *r, const char *name, const char *word, const read_hints *hints,
+                         td_client *client, td_error *error)
 {
     if (is_resident(word))
         return add_resident(r, name, word + 1, error);
     const size_t index = r->graph.input_count++;
-    TD_TRY(tensor_file_open(&r->sources[index].file, word, client, error));
+    TD_TRY(tensor_file_open(&r->sources[index].file, word, hints, client, error));
     r->inputs[index] = (td_input){name, r->sources[index].file.tensor};
     return TD_OK;
-}
-
-static void mark_bfloat16(td_input *input, const options *o)
-{
-    if (o->dtype == TD_BFLOAT16 && input->tensor.spec.dtype == TD_UINT16)
-        input->tensor.spec.dtype = TD_BFLOAT16;
 }
 
 /* The command's IN, with what --dtype and --quant say and its file cannot. */
 static td_code add_main_input(request *r, const char *name, const options *o, td_client *client,
                               td_error *error)
 {
-    TD_TRY(add_input(r, name, o->input, client, error));
+    TD_TRY(add_input(r, name, o->input, &o->reading, client, error));
     if (r->inputs->resident)
         return TD_OK;
     td_spec *spec = &r->inputs->tensor.spec;
-    mark_bfloat16(r->inputs, o);
-    if (o->dtype && o->dtype != spec->dtype)
+    if (o->reading.dtype && o->reading.dtype != spec->dtype)
         return td_invalid(error, "%s holds %s, not %s; --dtype only marks uint16 as bfloat16",
-                          o->input, td_dtype_name(spec->dtype), td_dtype_name(o->dtype));
+                          o->input, td_dtype_name(spec->dtype), td_dtype_name(o->reading.dtype));
     spec->quant = o->quant;
     return td_spec_check(spec, "input", error);
 }
@@ -102,7 +95,7 @@ static td_code open_op(request *r, const options *o, td_client *client, td_error
     r->graph.step_count = 1;
     TD_TRY(add_main_input(r, NULL, o, client, error));
     if (o->mask)
-        TD_TRY(add_input(r, NULL, o->mask, client, error));
+        TD_TRY(add_input(r, NULL, o->mask, &(read_hints){0}, client, error));
     TD_TRY(add_target(r, o, error, "%s", or_empty(o->output)));
     return o->indices ? add_target(r, o, error, "%s", o->indices) : TD_OK;
 }
@@ -193,8 +186,7 @@ static td_code open_graph(request *r, const options *o, td_client *client, td_er
     for (size_t i = 0; i < file->inputs.count; i++) {
         const char *word;
         TD_TRY(find_binding(o, file->inputs.at[i], &word, error));
-        TD_TRY(add_input(r, file->inputs.at[i], word, client, error));
-        mark_bfloat16(&r->inputs[i], o);
+        TD_TRY(add_input(r, file->inputs.at[i], word, &o->reading, client, error));
     }
     for (size_t i = 0; i < file->outputs.count; i++)
         TD_TRY(add_graph_target(r, o, file->outputs.at[i], error));

@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
-#include "client/cli/npy.h"
-#include "client/cli/reorder.h"
+#include "client/cli/formats/npy.h"
+#include "client/cli/formats/reorder.h"
 #include "client/cli/resident.h"
 #include "core/error.h"
 
@@ -29,13 +29,16 @@ static td_code read_npy(tensor_file *loaded, td_client *client, td_error *error)
     return TD_OK;
 }
 
-td_code tensor_file_open(tensor_file *loaded, const char *path, td_client *client, td_error *error)
+td_code tensor_file_open(tensor_file *loaded, const char *path, const read_hints *hints,
+                         td_client *client, td_error *error)
 {
     *loaded = (tensor_file){0};
     TD_TRY(mapping_open(&loaded->memory, path, npy_file_size, client, error));
     const td_code code = read_npy(loaded, client, error);
     if (code != TD_OK)
         td_error_prefix(error, "%s", path);
+    if (hints->dtype == TD_BFLOAT16 && loaded->tensor.spec.dtype == TD_UINT16)
+        loaded->tensor.spec.dtype = TD_BFLOAT16;
     return code;
 }
 

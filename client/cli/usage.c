@@ -37,9 +37,9 @@ static td_code check_inputs(const options *o, td_error *error)
                               td_quote(*binding).text);
         TD_TRY(check_input(o, equals + 1, &streams, error));
     }
-    if (o->commands & RUN && o->dtype && o->dtype != TD_BFLOAT16)
+    if (o->commands & RUN && o->reading.dtype && o->reading.dtype != TD_BFLOAT16)
         return td_invalid(error, "--dtype only marks uint16 as bfloat16; a cast step converts");
-    if (is_resident(o->input) && (o->dtype || o->quant.scale != 0))
+    if (is_resident(o->input) && (o->reading.dtype || o->quant.scale != 0))
         return td_invalid(error,
                           "a resident tensor knows its type; give --dtype and --quant to put");
     return TD_OK;

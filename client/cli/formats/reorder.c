@@ -1,4 +1,4 @@
-#include "client/cli/reorder.h"
+#include "client/cli/formats/reorder.h"
 
 #include <string.h>
 
