@@ -12,8 +12,9 @@
 
 static const struct setting {
     const char *name;
-    enum { LIST, TEXT, COUNT, SIZE } kind;
+    enum { LIST, TEXT, PATH, SECRET, SWITCH, COUNT, SIZE } kind;
     size_t offset;
+    enum { RESTART, RELOAD } applied;
     const char *fallback;
     int64_t least, most;
     const char *help;
@@ -53,7 +54,7 @@ static td_code append_text(td_text_list *list, const char *value, td_error *erro
     return set_text(&grown[list->count++], value, error);
 }
 
-static td_code set_number(const struct setting *setting, int64_t *field, const char *value,
+static td_code set_number(const struct setting *setting, _Atomic int64_t *field, const char *value,
                           td_error *error)
 {
     int64_t number;
@@ -76,7 +77,10 @@ td_code td_settings_set(td_settings *settings, const char *name, const char *val
     void *field = field_of(settings, setting);
     switch (setting->kind) {
     case LIST: return append_text(field, value, error);
-    case TEXT: return set_text(field, value, error);
+    case TEXT:
+    case PATH:
+    case SECRET: return set_text(field, value, error);
+    case SWITCH: return set_number(setting, field, strcmp(value, "no") ? "1" : "0", error);
     default: return set_number(setting, field, value, error);
     }
 }
@@ -87,6 +91,18 @@ td_code td_settings_init(td_settings *settings, td_error *error)
     for (size_t i = 0; i < TD_COUNT(table); i++)
         if (table[i].fallback)
             TD_TRY(td_settings_set(settings, table[i].name, table[i].fallback, error));
+    return TD_OK;
+}
+
+static td_code choose_cache_dir(td_settings *settings, td_error *error)
+{
+    static const char *const places[][2] = {
+        {"CACHE_DIRECTORY", ""}, {"XDG_CACHE_HOME", "/tensord"}, {"HOME", "/.cache/tensord"}};
+    for (size_t i = 0; !settings->cache_dir && i < TD_COUNT(places); i++) {
+        const char *folder = getenv(places[i][0]);
+        if (folder && *folder && asprintf(&settings->cache_dir, "%s%s", folder, places[i][1]) < 0)
+            return td_out_of_memory(error);
+    }
     return TD_OK;
 }
 
@@ -118,13 +134,13 @@ td_code td_settings_complete(td_settings *settings, td_error *error)
         snprintf(text, sizeof text, "%s/%s", dirname(program), TD_PLUGINS_FROM_BIN);
         TD_TRY(set_text(&settings->plugin_dir, text, error));
     }
-    return TD_OK;
+    return choose_cache_dir(settings, error);
 }
 
 void td_settings_clear(td_settings *settings)
 {
     for (size_t i = 0; i < TD_COUNT(table); i++) {
-        if (table[i].kind == TEXT)
+        if (table[i].kind >= TEXT && table[i].kind <= SECRET)
             free(*(char **)field_of(settings, &table[i]));
         if (table[i].kind == LIST) {
             td_text_list *list = field_of(settings, &table[i]);
@@ -139,7 +155,9 @@ void td_settings_clear(td_settings *settings)
 const char *td_settings_text(const td_settings *settings, const char *name)
 {
     const struct setting *setting = find(name);
-    return setting && setting->kind == TEXT ? *(char **)field_of(settings, setting) : NULL;
+    return setting && (setting->kind == TEXT || setting->kind == PATH)
+               ? *(char **)field_of(settings, setting)
+               : NULL;
 }
 
 const char *td_setting_name(size_t index)
@@ -150,7 +168,8 @@ const char *td_setting_name(size_t index)
 void td_settings_print_help(FILE *stream)
 {
     static const char *const arguments[] = {
-        [LIST] = "TEXT", [TEXT] = "TEXT", [COUNT] = "N", [SIZE] = "SIZE"};
+        [LIST] = "TEXT",     [TEXT] = "TEXT", [PATH] = "DIR", [SECRET] = "FILE",
+        [SWITCH] = "yes|no", [COUNT] = "N",   [SIZE] = "SIZE"};
     for (const struct setting *s = table; s < table + TD_COUNT(table); s++) {
         fprintf(stream, "  --%s %s\n        %s", s->name, arguments[s->kind], s->help);
         if (s->fallback)

@@ -16,8 +16,11 @@ extern "C" {
 
 typedef struct td_client td_client;
 
+/* Text that is NULL, and a switch that is false, is taken from the variable named beside it. */
 typedef struct td_client_options {
-    /* unix:PATH or HOST:PORT. NULL means $TENSORD_SERVER, or else the default socket. */
+    /* unix:PATH, HOST:PORT, or several HOST:PORT with commas between. NULL means $TENSORD_SERVER,
+     * or else the default socket. Calls are spread over a list, and over the addresses of a DNS
+     * name; those that use resident tensors all go to the first that answers. */
     const char *server;
 
     /* The deadline of each call, and of each request on a stream; 0 for none. */
@@ -25,6 +28,24 @@ typedef struct td_client_options {
 
     /* Sends every byte through the socket, even to a local daemon. */
     bool inline_only;
+
+    /* How long a call that stores and removes nothing is tried again while no daemon answers.
+     * 0 means $TENSORD_RETRY_SECONDS, or else 5 once a daemon has answered; before that, 1 for
+     * HOST:PORT and none for a unix socket. Negative means never. */
+    double retry_seconds;
+
+    /* The rest is for HOST:PORT; on a unix socket a caller is known by its user. The first five
+     * each turn TLS on. Files are PEM, and are read by td_client_open. */
+    bool tls;             /* $TENSORD_TLS=1 */
+    const char *tls_ca;   /* $TENSORD_TLS_CA: authorities to trust, in place of the system's */
+    const char *tls_cert; /* $TENSORD_TLS_CERT: the client's certificate chain */
+    const char *tls_key;  /* $TENSORD_TLS_KEY: its private key */
+    const char
+        *tls_name; /* $TENSORD_TLS_NAME: in the daemon's certificate, if not the first HOST */
+
+    const char *token;      /* $TENSORD_TOKEN: a bearer token */
+    const char *token_file; /* $TENSORD_TOKEN_FILE: a file that holds nothing else */
+    bool allow_plaintext;   /* $TENSORD_ALLOW_PLAINTEXT=1: sends it beyond loopback without TLS */
 } td_client_options;
 
 /* Connects on the first call, and again whenever it must. A call that cannot reach the daemon fails
