@@ -22,6 +22,7 @@ static const struct op_facts {
     [TD_OP_SIGMOID] = {"sigmoid", 1, 1, "one", td_resolve_sigmoid},
     [TD_OP_SOFTMAX] = {"softmax", 1, 1, "one", td_resolve_softmax},
     [TD_OP_TOP_K] = {"top_k", 1, 1, "one", td_resolve_top_k},
+    [TD_OP_MODEL] = {"model"},
 };
 
 const char *td_op_kind_name(td_op_kind kind)
@@ -34,6 +35,8 @@ td_code td_op_resolve(const td_op *op, const td_spec *inputs, int input_count, t
 {
     if (op->kind <= TD_OP_NONE || op->kind >= TD_OP_END)
         return td_invalid(error, "op is not set, or is of a kind that this version does not know");
+    if (op->kind == TD_OP_MODEL)
+        return td_invalid(error, "op is a model; only a file in the model folder can have one");
     const struct op_facts *kind = &kinds[op->kind];
     if (input_count < kind->least_inputs || input_count > kind->most_inputs)
         return td_invalid(error, "%s has %d inputs; it takes %s", kind->name, input_count,

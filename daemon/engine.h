@@ -9,6 +9,7 @@ typedef struct td_engine {
     td_host *host;
     td_registry registry;
     td_scheduler *scheduler;
+    struct td_inference *inference; /* the models, and what serves them */
 } td_engine;
 
 /* The engine must not move afterwards. Stop it even if this fails. The callback is td_memory's. */

@@ -170,7 +170,7 @@ static td_code read_kind(const json_t *name, td_op *op, td_error *error)
     }
 #define MODE_WORD(id, word) " " word
     char known[256] = "one of" TD_BINARY_MODES(MODE_WORD);
-    for (op->kind = TD_OP_NONE; op->kind < TD_OP_END; op->kind++) {
+    for (op->kind = TD_OP_NONE; op->kind < TD_OP_MODEL; op->kind++) {
         if (!is_named_by_kind(op->kind))
             continue;
         if (strcasecmp(td_text_of(name), td_op_kind_name(op->kind)) == 0)

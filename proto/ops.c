@@ -183,7 +183,7 @@ static td_code convert(const conversion *c, td_op *op, const Tensord__V1__Step *
 
 /* Step's ops are numbered in the order of td_op_kind, and their pointers share one union. */
 enum { FIELD_MINUS_KIND = TENSORD__V1__STEP__OP_POOL - TD_OP_POOL };
-SAME_VALUE(TD_OP_END - 1 + FIELD_MINUS_KIND, TENSORD__V1__STEP__OP_TOP_K)
+SAME_VALUE(TD_OP_MODEL - 1 + FIELD_MINUS_KIND, TENSORD__V1__STEP__OP_TOP_K)
 
 td_code td_decode_op(const Tensord__V1__Step *step, td_op *op, td_error *error)
 {
@@ -197,7 +197,7 @@ td_code td_decode_op(const Tensord__V1__Step *step, td_op *op, td_error *error)
 
 td_code td_encode_op(td_arena *arena, const td_op *op, Tensord__V1__Step *step, td_error *error)
 {
-    if (op->kind <= TD_OP_NONE || op->kind >= TD_OP_END)
+    if (op->kind <= TD_OP_NONE || op->kind >= TD_OP_MODEL)
         return TD_OK;
     step->op_case = (Tensord__V1__Step__OpCase)(op->kind + FIELD_MINUS_KIND);
     const ProtobufCFieldDescriptor *field =

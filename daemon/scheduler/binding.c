@@ -30,6 +30,8 @@ td_code td_bind_residents(td_request *request, td_error *error)
         if (inputs[i].resident)
             TD_TRY(td_blame_input(bind_resident(request, &inputs[i], &request->homes[i], error),
                                   graph, i, error));
+        else if (inputs[i].tensor.data)
+            request->homes[i] = (td_home){TD_HOME_BORROWED, inputs[i].tensor.data};
     }
     graph->inputs = inputs;
     return TD_OK;
@@ -104,8 +106,9 @@ static td_code bind_result(td_request *request, size_t result, td_extent *room, 
     /* An input is its own result only where its bytes cannot change, nor come to have two names. */
     const size_t value = request->program.results[result];
     td_home *home = &request->homes[value];
-    if (value < graph->input_count && (extent.region || home->kind == TD_HOME_SHARED ||
-                                       (stored && home->kind == TD_HOME_RESIDENT)))
+    if (value < graph->input_count &&
+        (extent.region || home->kind == TD_HOME_SHARED || home->kind == TD_HOME_BORROWED ||
+         (stored && home->kind == TD_HOME_RESIDENT)))
         home = &request->homes[request->home_count++];
     request->results[result] = home;
     if (!extent.region)
@@ -144,6 +147,21 @@ static td_code offer_to_store(td_request *request, store_fn *offer, td_error *er
     return count
                ? offer(request->memory->residents, request->caller->identity, tensors, count, error)
                : TD_OK;
+}
+
+td_code td_check_reply_size(const td_request *request, td_error *error)
+{
+    const int64_t most = request->memory->settings->max_message;
+    int64_t bytes = 0;
+    for (size_t i = 0; i < request->program.result_count; i++)
+        if (td_result_is_in_reply(request, i))
+            bytes =
+                td_min(bytes + (int64_t)td_spec_bytes(td_result_spec(request, i)), INT64_MAX / 2);
+    if (bytes > most && !request->reply_is_chunked)
+        return td_fail(error, TD_RESOURCE_EXHAUSTED,
+                       "the outputs would have %" PRId64 " bytes; max-message allows %" PRId64,
+                       bytes, most);
+    return TD_OK;
 }
 
 td_code td_bind_destinations(td_request *request, td_error *error)

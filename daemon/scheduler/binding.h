@@ -10,5 +10,7 @@ td_code td_bind_residents(td_request *request, td_error *error);
  * that every destination can take its result. */
 td_code td_bind_destinations(td_request *request, td_error *error);
 
+td_code td_check_reply_size(const td_request *request, td_error *error);
+
 /* Stores all the results that have resident destinations, or none. */
 td_code td_store_results(td_request *request, td_error *error);

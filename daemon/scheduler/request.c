@@ -72,8 +72,7 @@ td_code td_request_load(td_request *request, td_error *error)
             home->data = home->original->data;
     }
     request->is_loaded = true;
-    request->sink->load_inputs(request);
-    return TD_OK;
+    return request->sink->load_inputs(request, error);
 }
 
 /* Steps write to their results' homes, so only a result that is an input can be elsewhere. */
@@ -126,6 +125,19 @@ const char *td_request_stores(const td_request *request, size_t result)
 {
     const td_graph *graph = &request->graph;
     return result < graph->destination_count ? graph->destinations[result].resident : NULL;
+}
+
+bool td_result_is_in_reply(const td_request *request, size_t result)
+{
+    return !td_request_stores(request, result) && request->results[result]->kind != TD_HOME_SHARED;
+}
+
+td_step_record td_request_step_record(const td_request *request, size_t step)
+{
+    const td_placement *placement = &request->placements[step];
+    return (td_step_record){request->graph.steps[step].op.kind,
+                            placement->device->module->calls.name, placement->device->facts->name,
+                            placement->compute_ns};
 }
 
 td_code td_request_deliver(td_request *request, td_error *error)

@@ -14,7 +14,7 @@ typedef struct td_request td_request;
 /* The service's side of a request. Both run on whichever thread has the request at the time. */
 typedef struct td_sink {
     /* Fills the inputs whose homes are TD_HOME_CELL. It is called by td_request_load. */
-    void (*load_inputs)(td_request *request);
+    td_code (*load_inputs)(td_request *request, td_error *error);
 
     /* Called exactly once after td_scheduler_submit; `failure` is NULL on success. The scheduler
      * does not touch the request afterwards. */
@@ -37,7 +37,7 @@ typedef struct td_cell {
 
 /* Where a tensor's bytes lie. */
 typedef struct td_home {
-    enum { TD_HOME_CELL, TD_HOME_RESIDENT, TD_HOME_SHARED, TD_HOME_ALIAS } kind;
+    enum { TD_HOME_CELL, TD_HOME_RESIDENT, TD_HOME_SHARED, TD_HOME_BORROWED, TD_HOME_ALIAS } kind;
     char *data; /* in a cell or an alias, only once the request is loaded */
 
     td_cell *cell;
@@ -48,8 +48,8 @@ typedef struct td_home {
 } td_home;
 
 struct td_request {
-    /* Set by the service. The graph's tensors have no data, and its destinations only a capacity.
-     */
+    /* Set by the service. An input that has data, such as a model's constant, is borrowed until the
+     * request finishes, as a step's model is. Destinations have no data, only a capacity. */
     const td_sink *sink;
     td_memory *memory;
     td_caller *caller;
@@ -57,7 +57,9 @@ struct td_request {
     td_arena arena;
     td_graph graph;
     td_sharing sharing;
-    td_charge funds; /* `work_bytes`, before it is loaded */
+    const char *model_name; /* the served model that it is a call of, or NULL; for metrics */
+    bool reply_is_chunked;  /* so max-message does not bound it */
+    td_charge funds;        /* `work_bytes`, before it is loaded */
 
     /* Set by td_request_compile and td_scheduler_check. */
     td_program program;
@@ -73,9 +75,11 @@ struct td_request {
 
     /* The scheduler's. */
     bool is_loaded;
-    size_t next_step;
+    size_t next_step; /* also how many have run */
+    int64_t queue_ns; /* spent waiting for lanes */
     int cancelled;
     struct td_lane *waiting_in;
+    int64_t waiting_since_ns;
     td_turn turn;
 };
 
@@ -102,6 +106,18 @@ td_code td_request_deliver(td_request *request, td_error *error);
 
 /* The name that a result is to be stored under, or NULL. */
 const char *td_request_stores(const td_request *request, size_t result);
+
+/* Whether a result is neither stored nor in shared memory. */
+bool td_result_is_in_reply(const td_request *request, size_t result);
+
+/* What a step that has run did. The strings last as long as the daemon. */
+typedef struct td_step_record {
+    td_op_kind op;
+    const char *backend, *device;
+    int64_t compute_ns;
+} td_step_record;
+
+td_step_record td_request_step_record(const td_request *request, size_t step);
 
 static inline const td_spec *td_result_spec(const td_request *request, size_t result)
 {

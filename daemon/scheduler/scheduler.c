@@ -83,6 +83,7 @@ static void leave_lane(td_request *request)
     td_lane *lane = request->waiting_in;
     td_turns_leave(&lane->waiting, &request->turn);
     request->waiting_in = NULL;
+    request->queue_ns += td_now_ns() - request->waiting_since_ns;
     request->caller->queued--;
     lane->waiting_count--;
     lane->scheduler->waiting_count--;
@@ -127,6 +128,7 @@ static td_code join_lane(td_lane *lane, td_request *request, td_request **displa
 
     td_turns_join(&lane->waiting, &request->turn, request->caller);
     request->waiting_in = lane;
+    request->waiting_since_ns = td_now_ns();
     request->caller->queued++;
     lane->waiting_count++;
     scheduler->waiting_count++;
@@ -212,7 +214,7 @@ td_code td_scheduler_check(td_scheduler *scheduler, td_request *request, td_erro
             error, TD_RESOURCE_EXHAUSTED,
             "the request would take about %.0f processor seconds; max-work allows %" PRId64,
             request->seconds, settings->max_work);
-    return TD_OK;
+    return td_check_reply_size(request, error);
 }
 
 static bool may_block(const td_request *request)
@@ -258,6 +260,14 @@ void td_scheduler_cancel(td_scheduler *scheduler, td_request *request)
     td_error error;
     if (was_waiting)
         fail(request, td_request_check_wanted(request, &error), &error);
+}
+
+int64_t td_scheduler_waiting(td_scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    const int64_t count = scheduler->waiting_count;
+    pthread_mutex_unlock(&scheduler->lock);
+    return count;
 }
 
 td_scheduler *td_scheduler_create(const td_settings *settings, const td_registry *registry)

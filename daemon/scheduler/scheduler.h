@@ -23,3 +23,6 @@ void td_scheduler_submit(td_scheduler *scheduler, td_request *request);
 /* A waiting request finishes now, and a running one soon. The caller keeps the request alive during
  * the call, even if it has already finished. */
 void td_scheduler_cancel(td_scheduler *scheduler, td_request *request);
+
+/* How many requests are in the queues. */
+int64_t td_scheduler_waiting(td_scheduler *scheduler);

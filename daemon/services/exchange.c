@@ -12,7 +12,8 @@ static td_engine *engine_of(const td_exchange *exchange)
 
 static bool is_sent_inline(const td_request *request, size_t input)
 {
-    return !request->graph.inputs[input].resident && !request->sharing.inputs[input].region;
+    const td_input *given = &request->graph.inputs[input];
+    return !given->resident && !given->tensor.data && !request->sharing.inputs[input].region;
 }
 
 static size_t bytes_lacking(const td_exchange *exchange, size_t input)
@@ -31,9 +32,13 @@ bool td_exchange_lacks_data(const td_exchange *exchange)
     return false;
 }
 
-static void load_inputs(td_request *request)
+static const td_protocol *protocol_of(const td_exchange *exchange);
+
+static td_code load_inputs(td_request *request, td_error *error)
 {
     td_exchange *exchange = TD_CONTAINER_OF(request, td_exchange, request);
+    if (protocol_of(exchange)->decode_inputs)
+        TD_TRY(protocol_of(exchange)->decode_inputs(exchange, error));
     for (size_t i = 0; i < request->graph.input_count; i++) {
         if (bytes_lacking(exchange, i) > 0)
             td_inflow_add(&exchange->inflow, request->homes[i].data, bytes_lacking(exchange, i));
@@ -45,6 +50,7 @@ static void load_inputs(td_request *request)
     grpc_byte_buffer_destroy(message->bytes);
     message->bytes = NULL;
     td_charge_resize(&message->charge, message->charge.bytes - bytes, NULL);
+    return TD_OK;
 }
 
 static void finish(td_request *request, const td_error *failure)
@@ -58,7 +64,6 @@ static td_code unpack(td_exchange *exchange, pb_execute_request **unpacked, td_e
     td_arena *arena = &exchange->request.arena;
     grpc_byte_buffer *bytes = exchange->message.bytes;
     ProtobufCMessage *message;
-    TD_TRY(td_call_check_size(exchange->call, (int64_t)grpc_byte_buffer_length(bytes), error));
     TD_TRY(td_wire_unpack(arena, bytes, dialect->request_type, &message, &exchange->data, error));
     if (!dialect->restate) {
         *unpacked = (pb_execute_request *)message;
@@ -88,6 +93,17 @@ static td_code read_options(td_exchange *exchange, const pb_execute_request *mes
     return TD_OK;
 }
 
+static td_code read_request(td_exchange *exchange, td_error *error)
+{
+    td_request *request = &exchange->request;
+    pb_execute_request *unpacked;
+    TD_TRY(unpack(exchange, &unpacked, error));
+    exchange->id = unpacked->id;
+    TD_TRY(read_options(exchange, unpacked, error));
+    TD_TRY(td_decode_graph(&request->arena, unpacked, &request->graph, error));
+    return td_decode_sharing(&request->arena, unpacked, &request->sharing, error);
+}
+
 td_code td_exchange_open(td_exchange *exchange, td_call *call, const td_dialect *dialect,
                          td_message *message, td_error *error)
 {
@@ -102,14 +118,9 @@ td_code td_exchange_open(td_exchange *exchange, td_call *call, const td_dialect 
     request->caller = td_call_caller(call);
     request->deadline_ns = td_call_deadline(call);
 
-    pb_execute_request *unpacked;
-    const td_code code = unpack(exchange, &unpacked, error);
-    exchange->id =
-        code == TD_OK ? unpacked->id : td_wire_find_integer(exchange->message.bytes, TD_ID_FIELD);
-    TD_TRY(code);
-    TD_TRY(read_options(exchange, unpacked, error));
-    TD_TRY(td_decode_graph(&request->arena, unpacked, &request->graph, error));
-    TD_TRY(td_decode_sharing(&request->arena, unpacked, &request->sharing, error));
+    const size_t bytes = grpc_byte_buffer_length(exchange->message.bytes);
+    TD_TRY(td_call_check_size(call, (int64_t)bytes, error));
+    TD_TRY(protocol_of(exchange)->read(exchange, error));
     return td_request_compile(request, error);
 }
 
@@ -123,6 +134,8 @@ static td_code check_data(const td_exchange *exchange, size_t input, td_error *e
                                        "inputs[%zu].data is set; a resident or shared input must "
                                        "have none",
                                        input);
+    if (bytes == 0 && protocol_of(exchange)->decode_inputs)
+        return TD_OK;
     if (bytes + bytes_lacking(exchange, input) != td_spec_bytes(spec))
         return td_invalid(error, "inputs[%zu].data has %zu bytes; %s of shape %s must have %zu",
                           input, bytes, td_dtype_name(spec->dtype),
@@ -130,28 +143,9 @@ static td_code check_data(const td_exchange *exchange, size_t input, td_error *e
     return TD_OK;
 }
 
-static bool is_in_reply(const td_request *request, size_t result)
-{
-    return !td_request_stores(request, result) && request->results[result]->kind != TD_HOME_SHARED;
-}
-
 static bool may_chunk_reply(const td_exchange *exchange)
 {
     return exchange->chunked || exchange->dialect->chunks_replies;
-}
-
-static td_code check_reply_size(const td_exchange *exchange, td_error *error)
-{
-    const td_request *request = &exchange->request;
-    const int64_t most = engine_of(exchange)->settings->max_message;
-    int64_t bytes = 0;
-    for (size_t i = 0; i < request->program.result_count; i++)
-        bytes += is_in_reply(request, i) ? (int64_t)td_spec_bytes(td_result_spec(request, i)) : 0;
-    if (bytes > most && !may_chunk_reply(exchange))
-        return td_fail(error, TD_RESOURCE_EXHAUSTED,
-                       "the outputs would have %" PRId64 " bytes; max-message allows %" PRId64,
-                       bytes, most);
-    return TD_OK;
 }
 
 td_code td_exchange_check(td_exchange *exchange, td_error *error)
@@ -160,8 +154,8 @@ td_code td_exchange_check(td_exchange *exchange, td_error *error)
     const td_graph *graph = &request->graph;
     for (size_t i = 0; i < graph->input_count; i++)
         TD_TRY(td_blame_reader(check_data(exchange, i, error), graph, i, error));
+    request->reply_is_chunked = may_chunk_reply(exchange);
     TD_TRY(td_scheduler_check(engine_of(exchange)->scheduler, request, error));
-    TD_TRY(check_reply_size(exchange, error));
     exchange->inflow.parts = TD_ARENA_NEW(&request->arena, struct iovec, graph->input_count);
     if (!exchange->inflow.parts)
         return td_out_of_memory(error);
@@ -187,18 +181,24 @@ static void release_buffer(void *buffer)
 }
 
 /* gRPC sends from the buffer itself, which stays in the budget until it has. */
+grpc_slice td_result_slice(const td_request *request, size_t result)
+{
+    const td_home *home = request->results[result];
+    if (!td_result_is_in_reply(request, result))
+        return grpc_empty_slice();
+    return grpc_slice_new_with_user_data(
+        home->data, td_spec_bytes(td_result_spec(request, result)), release_buffer,
+        td_buffer_retain(home->resident ? home->resident : home->cell->buffer));
+}
+
 static grpc_slice locate_result(td_request *request, size_t result, pb_tensor *message)
 {
     const td_home *home = request->results[result];
-    if (is_in_reply(request, result))
-        return grpc_slice_new_with_user_data(
-            home->data, td_spec_bytes(td_result_spec(request, result)), release_buffer,
-            td_buffer_retain(home->resident ? home->resident : home->cell->buffer));
     if (home->kind == TD_HOME_SHARED)
         message->shared = td_encode_extent(&request->arena, home->extent);
-    else
+    else if (td_request_stores(request, result))
         message->resident = (char *)td_request_stores(request, result);
-    return grpc_empty_slice();
+    return td_result_slice(request, result);
 }
 
 static bool pack_results(td_exchange *exchange)
@@ -216,10 +216,10 @@ static bool pack_results(td_exchange *exchange)
         return false;
 
     for (size_t i = 0; i < reply.n_steps; i++) {
-        const td_placement *placement = &request->placements[i];
-        reply.steps[i]->backend = (char *)placement->device->module->calls.name;
-        reply.steps[i]->device = (char *)placement->device->facts->name;
-        reply.steps[i]->compute_ns = (uint64_t)placement->compute_ns;
+        const td_step_record record = td_request_step_record(request, i);
+        reply.steps[i]->backend = (char *)record.backend;
+        reply.steps[i]->device = (char *)record.device;
+        reply.steps[i]->compute_ns = (uint64_t)record.compute_ns;
     }
     for (size_t i = 0; i < reply.n_outputs; i++)
         data[i] = locate_result(request, i, reply.outputs[i]);
@@ -233,20 +233,31 @@ static bool pack_failure(td_exchange *exchange, const td_error *failure)
     error.code = failure->code;
     error.message = (char *)failure->message;
     pb_execute_response reply = TENSORD__V1__EXECUTE_RESPONSE__INIT;
-    reply.id = exchange->id;
+    /* A message that did not unpack may still say which request it is. */
+    grpc_byte_buffer *bytes = exchange->message.bytes;
+    reply.id = exchange->id || !bytes ? exchange->id : td_wire_find_integer(bytes, TD_ID_FIELD);
     reply.error = &error;
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     return td_outflow_pack(&exchange->reply.flow, &arena, &reply.base, NULL, 0, false);
 }
 
+static const td_protocol *protocol_of(const td_exchange *exchange)
+{
+    static const td_protocol native = {read_request, pack_results, pack_failure};
+    return exchange->dialect->protocol ? exchange->dialect->protocol : &native;
+}
+
 void td_exchange_answer(td_exchange *exchange, const td_error *failure)
 {
+    const td_protocol *protocol = protocol_of(exchange);
     static const td_error no_memory = {TD_RESOURCE_EXHAUSTED, "out of memory"};
     const bool on_stream = exchange->dialect->traffic == TD_MANY_REQUESTS;
-    if (!failure && !pack_results(exchange))
+    if (!failure && !protocol->pack_results(exchange))
         failure = &no_memory;
-    if (failure && on_stream && !pack_failure(exchange, failure))
+    if (failure && on_stream && !protocol->pack_failure(exchange, failure))
         td_call_abort(exchange->call, &no_memory);
+    if (protocol->end)
+        protocol->end(exchange, failure);
     td_exchange_clear(exchange);
     if (on_stream)
         td_call_send(exchange->call, &exchange->reply);

@@ -286,7 +286,15 @@ void td_budget_end_guess(td_budget *budget, td_claim *claim)
 
 int64_t td_budget_in_use(td_budget *budget)
 {
+    int64_t held[TD_PURPOSES];
+    return td_budget_itemise(budget, held);
+}
+
+int64_t td_budget_itemise(td_budget *budget, int64_t held[TD_PURPOSES])
+{
     pthread_mutex_lock(&budget->lock);
+    for (int i = 0; i < TD_PURPOSES; i++)
+        held[i] = budget->held[i];
     const int64_t total = budget->total;
     pthread_mutex_unlock(&budget->lock);
     return total;

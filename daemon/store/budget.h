@@ -76,6 +76,9 @@ void td_budget_end_guess(td_budget *budget, td_claim *claim);
 
 int64_t td_budget_in_use(td_budget *budget);
 
+/* Likewise, and what that is for. */
+int64_t td_budget_itemise(td_budget *budget, int64_t held[TD_PURPOSES]);
+
 /* The most that a claim for work could ever get, beside what is stored now. */
 int64_t td_budget_most_work(td_budget *budget);
 

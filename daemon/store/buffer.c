@@ -116,6 +116,11 @@ void td_buffers_tidy(td_buffers *pool, int64_t now_ns)
         ;
 }
 
+int64_t td_buffers_spare_bytes(const td_buffers *pool)
+{
+    return pool->spare_bytes;
+}
+
 void td_buffers_destroy(td_buffers *pool)
 {
     if (pool)

@@ -42,3 +42,5 @@ void td_buffers_make_room(td_buffers *pool, size_t bytes);
 
 /* Gives back those that have lain unused. */
 void td_buffers_tidy(td_buffers *pool, int64_t now_ns);
+
+int64_t td_buffers_spare_bytes(const td_buffers *pool);

@@ -119,6 +119,14 @@ void td_residents_tidy(td_residents *store)
     unlock_store(store, TD_OK);
 }
 
+int64_t td_residents_count(td_residents *store)
+{
+    lock_store(store);
+    const int64_t count = HASH_COUNT(store->by_key);
+    unlock_store(store, TD_OK);
+    return count;
+}
+
 void td_residents_destroy(td_residents *store)
 {
     while (store && store->by_key)

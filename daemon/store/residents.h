@@ -39,5 +39,8 @@ td_code td_residents_remove(td_residents *store, td_identity owner, const char *
 td_code td_residents_list(td_residents *store, td_identity owner, const char *after,
                           td_resident *page, size_t most, size_t *count, td_error *error);
 
+/* Of all owners. */
+int64_t td_residents_count(td_residents *store);
+
 /* Removes those whose time is up. */
 void td_residents_tidy(td_residents *store);

@@ -30,11 +30,26 @@ typedef struct td_input {
     td_views views;       /* steps see the input through these */
 } td_input;
 
+/* An ONNX model that a backend runs whole. Its inputs are those of its graph that have no
+ * initializer, and its outputs all of its graph's, both in the graph's order. */
+typedef struct td_whole_model {
+    td_model_key key;
+    const void *bytes; /* self-contained: no external data */
+    size_t size;
+    int fd; /* a sealed file that starts with the bytes, or -1 */
+} td_whole_model;
+
 typedef struct td_step {
     td_op op;
     td_names inputs;     /* none: the previous step's first output, or all the graph's inputs */
     td_names outputs;    /* names for its first outputs */
     const char *backend; /* NULL, "" or "auto": the daemon chooses */
+
+    /* For TD_OP_MODEL, whose op has only its kind. No client can send such a step. There is a spec
+     * for each of the model's outputs, given these inputs. If any has TD_DYNAMIC in its shape, the
+     * steps after this one are validated only when it has run. */
+    const td_whole_model *model;
+    const td_spec *model_outputs;
 } td_step;
 
 /* Where an output goes. Set `resident` or `data`; with neither, the reply holds it. */

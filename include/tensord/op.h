@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 #define TD_MAX_SPATIAL 3
-#define TD_MAX_OPERANDS 8 /* inputs of one step, and likewise outputs */
+#define TD_MAX_OPERANDS 8 /* inputs of one op, and likewise outputs; a model has no such limit */
 
 /* A kind takes one input and gives one output, unless it says otherwise. */
 typedef enum td_op_kind {
@@ -33,6 +33,7 @@ typedef enum td_op_kind {
     TD_OP_SIGMOID, /* has no options */
     TD_OP_SOFTMAX,
     TD_OP_TOP_K, /* input -> values, indices */
+    TD_OP_MODEL, /* made only by the daemon, from a model file: see td_whole_model */
     TD_OP_END
 } td_op_kind;
 
@@ -198,6 +199,15 @@ typedef struct td_top_k {
     bool smallest;
 } td_top_k;
 
+/* Stands for a model in a job. It is the same for every shape, so that one plan serves them all. */
+typedef struct td_model_key {
+    uint64_t id; /* one id never stands for two different models */
+    int32_t input_count, output_count;
+} td_model_key;
+
+/* In a model's output, a dimension or a rank that is known only once the model has run. */
+#define TD_DYNAMIC (-1)
+
 typedef struct td_op {
     td_op_kind kind;
     union {
@@ -212,6 +222,7 @@ typedef struct td_op {
         td_binary binary;
         td_softmax softmax;
         td_top_k top_k;
+        td_model_key model;
         uint64_t reserved[32]; /* new kinds do not change the size */
     };
 } td_op;
@@ -230,6 +241,7 @@ typedef struct td_op {
  * - squeeze and unsqueeze have become a reshape, which has no options: it changes no byte.
  * - binary has its `dtype`, which holds the scalar exactly.
  * - softmax and top_k list their axes in increasing order, from 0.
+ * - model has only its key, and the job no inputs or outputs: their specs come with each run.
  *
  * Unused bytes are zero, so jobs can be compared and hashed as memory. */
 typedef struct td_job {

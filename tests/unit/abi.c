@@ -48,7 +48,7 @@ TEST(client_structures)
 {
     assert_size(td_client_options, 24);
     assert_size(td_input, 144);
-    assert_size(td_step, 304);
+    assert_size(td_step, 320);
     assert_size(td_destination, 32);
     assert_size(td_graph, 64);
     assert_size(td_output, 128);
@@ -65,7 +65,7 @@ TEST(enumerations)
 {
     assert_int_equal(TD_BOOL, 13);
     assert_int_equal(TD_VIEW_RESHAPE, 5);
-    assert_int_equal(TD_OP_TOP_K, 12);
+    assert_int_equal(TD_OP_MODEL, 13);
     assert_int_equal(TD_POOL_LP, 4);
     assert_int_equal(TD_PAD_SAME_LOWER, 2);
     assert_int_equal(TD_ROUND_CEIL_KEEP, 2);

@@ -160,7 +160,7 @@ TEST(any_op_is_explained_or_resolved_to_the_same_bytes)
         assert_ok(td_op_resolve(&op, &input, 1, &again, &error));
         assert_memory_equal(&job, &again, sizeof job);
     }
-    for (td_op_kind kind = TD_OP_NONE + 1; kind < TD_OP_END; kind++)
+    for (td_op_kind kind = TD_OP_NONE + 1; kind < TD_OP_MODEL; kind++)
         assert_true(accepted[kind]);
 }
 
