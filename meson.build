@@ -35,6 +35,8 @@ if get_option('service').allowed()
   subdir('models')
   subdir('daemon')
   subdir('client')
-  subdir('packaging')
 endif
 subdir('tests')
+if get_option('service').allowed()
+  subdir('packaging')
+endif

@@ -20,4 +20,4 @@ daemon = declare_dependency(
   dependencies: daemon_dependencies,
 )
 
-executable('tensord', 'main.c', dependencies: daemon, install: true)
+tensord = executable('tensord', 'main.c', dependencies: daemon, install: true)

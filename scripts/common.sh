@@ -30,7 +30,7 @@ is_installed() {
 install_packages() {
     command -v apt-get >/dev/null || die "this needs Debian or Ubuntu; README.md shows another way"
     local package missing=()
-    for package in gcc libc6-dev meson ninja-build pkg-config protobuf-c-compiler \
+    for package in gcc libc6-dev meson ninja-build pkg-config protobuf-c-compiler scdoc \
         "${libraries[@]}" "$@"; do
         is_installed "$package" || missing+=("$package")
     done
@@ -42,7 +42,8 @@ install_packages() {
 }
 
 libraries=(libcsv-dev libgrpc-dev libinih-dev libjansson-dev libjpeg-dev libmicrohttpd-dev libpng-dev
-    libprotobuf-c-dev libsndfile1-dev libsystemd-dev libuv1-dev libzip-dev uthash-dev)
+    libprotobuf-c-dev libsndfile1-dev libssl-dev libsystemd-dev libuv1-dev libzip-dev uthash-dev
+    zlib1g-dev)
 
 # make_venv FOLDER REQUIREMENTS [OPTION OF venv]...: unless it already holds those.
 make_venv() {

@@ -97,7 +97,8 @@ def wait_until(condition):
 def environment(**extra):
     """Ours, without anything that could lead a program to a daemon that we did not start."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("TENSORD_")}
-    return kept | {"TENSORD_SERVER": "unix:/dev/null/none"} | extra
+    ours = {"TENSORD_SERVER": "unix:/dev/null/none", "XDG_CACHE_HOME": str(BUILD / "cache")}
+    return kept | ours | extra
 
 
 def tensorctl(*arguments, status=0, env=None, **options):
