@@ -21,4 +21,4 @@ cli = declare_dependency(
   ),
   dependencies: cli_dependencies,
 )
-executable('tensorctl', 'main.c', dependencies: cli, install: true)
+tensorctl = executable('tensorctl', 'main.c', dependencies: cli, install: true)
