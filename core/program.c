@@ -3,20 +3,14 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/infer.h"
+#include "core/resolve.h"
 
 static bool find_value(const td_program *program, const char *name, size_t *index)
 {
     for (*index = 0; name && *name && *index < program->value_count; ++*index)
         /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): add_value named each one */
         if (strcmp(program->values[*index].name, name) == 0)
-            return true;
-    return false;
-}
-
-static bool is_listed(const td_names *names, const char *name)
-{
-    for (size_t i = 0; name && *name && i < names->count; i++)
-        if (names->at[i] && strcmp(names->at[i], name) == 0)
             return true;
     return false;
 }
@@ -29,7 +23,7 @@ static td_code look_up(const td_program *program, const td_graph *graph, const t
         if (find_value(program, name, &indices[i]))
             continue;
         for (size_t later = program->step_count; later < graph->step_count; later++)
-            if (is_listed(&graph->steps[later].outputs, name))
+            if (td_is_listed(&graph->steps[later].outputs, name))
                 return td_invalid(error,
                                   "%s[%zu] is %s; no input or earlier output has that name: "
                                   "steps[%zu] writes it, and steps run in order, without cycles",
@@ -76,39 +70,70 @@ static td_code add_inputs(td_program *program, const td_graph *graph, td_error *
     return TD_OK;
 }
 
-static td_code add_step(td_program *program, const td_graph *graph, td_error *error)
+static size_t most_inputs(const td_step *step)
+{
+    return td_model_of(step) ? (size_t)step->model->key.input_count : TD_MAX_OPERANDS;
+}
+
+static size_t count_outputs(const td_step *step)
+{
+    return td_model_of(step) ? (size_t)step->model->key.output_count
+                             : (size_t)td_op_output_count(&step->op);
+}
+
+static size_t count_model_specs(const td_step *step)
+{
+    return td_model_of(step) ? most_inputs(step) + count_outputs(step) : 0;
+}
+
+size_t td_most_operands(const td_graph *graph)
+{
+    size_t count = graph->step_count * TD_MAX_OPERANDS;
+    for (size_t i = 0; i < graph->step_count; i++)
+        count += count_model_specs(&graph->steps[i]);
+    return count;
+}
+
+static td_code connect_inputs(td_program *program, const td_graph *graph, td_error *error)
 {
     const size_t position = program->step_count;
     const td_step *step = &graph->steps[position];
     td_program_step *added = &program->steps[position];
 
     /* Without names, a step reads a run of values: the graph's inputs, or one earlier output. */
-    const size_t implied = position ? 1 : program->value_count;
-    const size_t count = step->inputs.count ? step->inputs.count : implied;
-    if (count > TD_MAX_OPERANDS)
+    const size_t implied = most_inputs(step) == 0 ? 0 : position ? 1 : program->value_count;
+    const size_t count = added->input_count = step->inputs.count ? step->inputs.count : implied;
+    if (td_model_of(step) && count != most_inputs(step))
+        return td_invalid(error, "the step has %zu inputs; its model takes %zu", count,
+                          most_inputs(step));
+    if (count > most_inputs(step))
         return td_invalid(error, "the step has %zu inputs; it can have at most %d", count,
                           TD_MAX_OPERANDS);
     for (size_t i = 0; i < count; i++)
         added->inputs[i] = position ? added[-1].first_output : i;
     TD_TRY(look_up(program, graph, &step->inputs, "inputs", added->inputs, error));
+    for (size_t i = 0; i < count; i++)
+        program->values[added->inputs[i]].needed_until = position;
+    return TD_OK;
+}
 
-    td_spec specs[TD_MAX_OPERANDS];
-    for (size_t i = 0; i < count; i++) {
-        td_value *value = &program->values[added->inputs[i]];
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): add_value gave each one a spec */
-        specs[i] = *value->spec;
-        value->needed_until = position;
-    }
-    TD_TRY(td_op_resolve(&step->op, specs, (int)count, &added->job, error));
-
-    const size_t outputs = (size_t)added->job.output_count;
-    if (step->outputs.count > outputs)
-        return td_invalid(error, "outputs has %zu names; the op gives only %zu",
-                          step->outputs.count, outputs);
+static td_code add_step(td_program *program, const td_graph *graph, td_error *error)
+{
+    const td_step *step = &graph->steps[program->step_count];
+    td_program_step *added = &program->steps[program->step_count];
+    TD_TRY(connect_inputs(program, graph, error));
     added->first_output = program->value_count;
-    for (size_t i = 0; i < outputs; i++)
+    for (size_t i = 0; i < added->output_count; i++)
+        program->values[added->first_output + i].spec = NULL;
+    if (td_can_infer(program))
+        TD_TRY(td_infer_step(program, step, error));
+
+    if (step->outputs.count > added->output_count)
+        return td_invalid(error, "outputs has %zu names; the op gives only %zu",
+                          step->outputs.count, added->output_count);
+    for (size_t i = 0; i < added->output_count; i++)
         TD_TRY(add_value(program, i < step->outputs.count ? step->outputs.at[i] : NULL,
-                         &added->job.outputs[i], error));
+                         program->values[added->first_output + i].spec, error));
     program->step_count++;
     return TD_OK;
 }
@@ -173,19 +198,43 @@ static td_code check_destinations(const td_program *program, const td_graph *gra
     return TD_OK;
 }
 
+static td_code allocate(td_program *program, const td_graph *graph, td_error *error)
+{
+    size_t reads = 0, writes = 0, specs = 0;
+    for (const td_step *step = graph->steps; step < graph->steps + graph->step_count; step++) {
+        reads += most_inputs(step);
+        writes += count_outputs(step);
+        specs += count_model_specs(step);
+    }
+    const size_t values = graph->input_count + writes;
+    program->bytes = graph->step_count * sizeof(td_program_step) + values * sizeof(td_value) +
+                     specs * sizeof(td_spec) +
+                     (reads + graph->outputs.count + writes) * sizeof(size_t);
+    program->steps = malloc(program->bytes);
+    if (!program->steps)
+        return td_out_of_memory(error);
+    program->values = (td_value *)(program->steps + graph->step_count);
+    td_spec *spec = (td_spec *)(program->values + values);
+    size_t *index = (size_t *)(spec + specs);
+    for (size_t i = 0; i < graph->step_count; i++) {
+        const td_step *given = &graph->steps[i];
+        td_program_step *step = &program->steps[i];
+        step->output_count = count_outputs(given);
+        step->inputs = index;
+        step->input_specs = td_model_of(given) ? spec : step->job.inputs;
+        step->output_specs = td_model_of(given) ? spec + most_inputs(given) : step->job.outputs;
+        index += most_inputs(given);
+        spec += count_model_specs(given);
+    }
+    program->results = index;
+    return TD_OK;
+}
+
 static td_code compile(td_program *program, const td_graph *graph, td_error *error)
 {
     if (graph->step_count == 0 && graph->outputs.count == 0)
         return td_invalid(error, "steps is empty; a request needs at least one");
-    const size_t most_values = graph->input_count + graph->step_count * TD_MAX_OPERANDS;
-    program->steps =
-        malloc(graph->step_count * sizeof(td_program_step) + most_values * sizeof(td_value) +
-               (graph->outputs.count + TD_MAX_OPERANDS) * sizeof(size_t));
-    if (!program->steps)
-        return td_out_of_memory(error);
-    program->values = (td_value *)(program->steps + graph->step_count);
-    program->results = (size_t *)(program->values + most_values);
-
+    TD_TRY(allocate(program, graph, error));
     TD_TRY(add_inputs(program, graph, error));
     for (size_t i = 0; i < graph->step_count; i++)
         TD_TRY(td_blame_step(add_step(program, graph, error), i, graph->step_count, error));
@@ -206,40 +255,4 @@ void td_program_clear(td_program *program)
 {
     free(program->steps);
     *program = (td_program){0};
-}
-
-td_code td_blame(td_code code, const char *list, size_t index, td_error *error)
-{
-    if (code != TD_OK)
-        td_error_prefix(error, "%s[%zu]", list, index);
-    return code;
-}
-
-td_code td_blame_reader(td_code code, const td_graph *graph, size_t input, td_error *error)
-{
-    for (size_t i = 0; code != TD_OK && i < graph->step_count; i++) {
-        const td_names *names = &graph->steps[i].inputs;
-        if (names->count ? is_listed(names, graph->inputs[input].name) : i == 0) {
-            if (graph->step_count > 1)
-                td_error_prefix(error, "steps[%zu] reads a bad input", i);
-            break;
-        }
-    }
-    return code;
-}
-
-/* A graph without steps stands for a put or a get, whose caller knows of no inputs. */
-td_code td_blame_input(td_code code, const td_graph *graph, size_t input, td_error *error)
-{
-    if (graph->step_count > 0)
-        td_blame(code, "inputs", input, error);
-    return td_blame_reader(code, graph, input, error);
-}
-
-td_code td_blame_value(td_code code, const td_graph *graph, const td_program *program, size_t value,
-                       td_error *error)
-{
-    return value < graph->input_count
-               ? td_blame_input(code, graph, value, error)
-               : td_blame_step(code, program->values[value].writer, graph->step_count, error);
 }

@@ -1,5 +1,8 @@
-/* A graph with its names resolved, its ops validated and every shape known. Each way into the
- * daemon lowers to a td_graph, and the scheduler runs only programs. */
+/* A graph with its names resolved, its ops validated and its shapes inferred. Each way into the
+ * daemon lowers to a td_graph, and the scheduler runs only programs.
+ *
+ * A model whose outputs have dynamic shapes ends what can be inferred. Once it has run, give those
+ * their specs with td_program_reveal, and go on with td_program_resume. */
 #pragma once
 
 #include <tensord/graph.h>
@@ -8,15 +11,17 @@
 
 typedef struct td_value {
     const char *name;    /* "" if it has none */
-    const td_spec *spec; /* in the graph or in the step that writes it */
+    const td_spec *spec; /* in the graph or in the step that writes it; NULL until known */
     size_t writer;       /* the step, unless it is an input */
     size_t needed_until; /* the last step that reads it; TD_FOR_GOOD for a result */
 } td_value;
 
 typedef struct td_program_step {
     td_job job;
-    size_t inputs[TD_MAX_OPERANDS]; /* indices of values */
-    size_t first_output;            /* the others follow it */
+    size_t input_count, output_count;
+    size_t *inputs;                      /* indices of values */
+    size_t first_output;                 /* the others follow it */
+    td_spec *input_specs, *output_specs; /* the job's, except for a model */
 } td_program_step;
 
 typedef struct td_program {
@@ -24,15 +29,34 @@ typedef struct td_program {
     size_t value_count;
     td_program_step *steps; /* its allocation holds the other arrays too */
     size_t step_count;
-    size_t *results; /* indices of values */
+    size_t resolved_count; /* of steps that have their jobs and specs */
+    size_t *results;       /* indices of values */
     size_t result_count;
+    size_t bytes; /* of the allocation */
 } td_program;
 
 /* Looks at no tensor data. The program borrows from the graph, and is cleared on failure. Time
  * grows with the square of the number of names, so the caller bounds the graph first. */
 td_code td_program_compile(td_program *program, const td_graph *graph, td_error *error);
 
+/* Sets the spec of a dynamic output of the last resolved step, if it fits the declared one. */
+td_code td_program_reveal(td_program *program, size_t output, const td_spec *spec, td_error *error);
+
+/* Resolves steps as far as the next model with dynamic outputs. The program stays on failure. */
+td_code td_program_resume(td_program *program, const td_graph *graph, td_error *error);
+
+/* The most values that a graph's steps can read, and write. */
+size_t td_most_operands(const td_graph *graph);
+
 void td_program_clear(td_program *program);
+
+/* NULL for a step of any other kind. */
+static inline const td_whole_model *td_model_of(const td_step *step)
+{
+    return step->op.kind == TD_OP_MODEL ? step->model : NULL;
+}
+
+bool td_is_listed(const td_names *names, const char *name);
 
 /* td_spec_check, for a graph's input of this index. */
 td_code td_input_check(const td_spec *spec, size_t index, td_error *error);

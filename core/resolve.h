@@ -21,6 +21,12 @@ td_code td_resolve_sigmoid(const td_op *op, td_job *job, td_error *error);
 td_code td_resolve_softmax(const td_op *op, td_job *job, td_error *error);
 td_code td_resolve_top_k(const td_op *op, td_job *job, td_error *error);
 
+/* How many outputs an op gives, if it turns out to be valid. */
+static inline int td_op_output_count(const td_op *op)
+{
+    return op->kind == TD_OP_TOP_K || (op->kind == TD_OP_POOL && op->pool.indices) ? 2 : 1;
+}
+
 /* The type of the input's values, as opposed to its codes. */
 static inline td_dtype td_value_dtype(const td_spec *input)
 {

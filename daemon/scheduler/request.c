@@ -12,7 +12,7 @@ static td_code check_counts(const td_graph *graph, int64_t max_steps, td_error *
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "steps has %zu entries; max-steps allows %" PRId64, graph->step_count,
                        max_steps);
-    const size_t most_names = (graph->step_count + 1) * TD_MAX_OPERANDS;
+    const size_t most_names = td_most_operands(graph) + TD_MAX_OPERANDS;
     if (graph->input_count > most_names || graph->outputs.count > most_names)
         return td_invalid(
             error, "the request lists %zu inputs and %zu outputs, more than its %zu steps can use",
@@ -45,8 +45,7 @@ td_code td_request_compile(td_request *request, td_error *error)
 
 int64_t td_request_overhead(const td_request *request)
 {
-    const size_t per_step = sizeof(td_program_step) + TD_MAX_OPERANDS * sizeof(td_value);
-    return (int64_t)(sizeof *request + request->arena.bytes + request->graph.step_count * per_step);
+    return (int64_t)(sizeof *request + request->arena.bytes + request->program.bytes);
 }
 
 td_code td_request_check_wanted(const td_request *request, td_error *error)

@@ -71,6 +71,10 @@ typedef struct td_graph {
     /* For the first outputs, in order. Either all of the resident ones are stored, or none. */
     const td_destination *destinations;
     size_t destination_count;
+
+    /* Instead of steps: a model that the daemon serves, as NAME or NAME:VERSION. Inputs and outputs
+     * go by its names, and inputs without names in its order. */
+    const char *model;
 } td_graph;
 
 #ifdef __cplusplus

@@ -50,7 +50,7 @@ TEST(client_structures)
     assert_size(td_input, 144);
     assert_size(td_step, 320);
     assert_size(td_destination, 32);
-    assert_size(td_graph, 64);
+    assert_size(td_graph, 72);
     assert_size(td_output, 128);
     assert_size(td_step_report, 24);
     assert_size(td_verdict, 48);

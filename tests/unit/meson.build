@@ -1,6 +1,6 @@
 cmocka = dependency('cmocka', required: get_option('tests'), disabler: true)
 
-foreach name : ['abi', 'op', 'tensor', 'text']
+foreach name : ['abi', 'op', 'program', 'tensor', 'text']
   test(name, executable('test-' + name, name + '.c', dependencies: [core, cmocka]), suite: 'unit')
 endforeach
 
