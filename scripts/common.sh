@@ -41,9 +41,9 @@ install_packages() {
     apt_get install --yes --no-install-recommends "${missing[@]}"
 }
 
-libraries=(libcsv-dev libgrpc-dev libinih-dev libjansson-dev libjpeg-dev libmicrohttpd-dev libpng-dev
-    libprotobuf-c-dev libsndfile1-dev libssl-dev libsystemd-dev libuv1-dev libzip-dev uthash-dev
-    zlib1g-dev)
+libraries=(libcsv-dev libexif-dev libgrpc-dev libinih-dev libjansson-dev libjpeg-dev
+    libmicrohttpd-dev libpng-dev libprotobuf-c-dev libsndfile1-dev libssl-dev libsystemd-dev
+    libuv1-dev libzip-dev uthash-dev zlib1g-dev)
 
 # make_venv FOLDER REQUIREMENTS [OPTION OF venv]...: unless it already holds those.
 make_venv() {

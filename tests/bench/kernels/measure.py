@@ -6,9 +6,10 @@ import time
 from types import ModuleType
 from typing import Any
 
+from clock import median_us, settle, steady_us
+
 from . import peers
 from .case import Array, Case
-from .clock import median_us, settle, steady_us
 from .native import Plugin
 
 # A form that is this many times slower than another of its case is not timed closely.

@@ -1,0 +1,149 @@
+"""Memory that a local daemon maps too. Thread-safe."""
+
+import contextlib
+import fcntl
+import mmap
+import os
+import select
+import socket
+import struct
+import threading
+import weakref
+
+import numpy as np
+
+from ._tensors import Array
+
+_PACKET = struct.Struct("=QQ")
+_REGISTER, _UNREGISTER = 1, 2
+_PATIENCE_SECONDS = 5
+_MOST_SPARES, _MOST_SPARE_BYTES = 32, 256 << 20
+
+
+class Block(mmap.mmap):
+    """A sealed memfd, which lasts for as long as an array refers to it."""
+
+    fd: int
+    address: int
+    link: socket.socket | None = None  # that it is registered on
+    region = 0
+
+    @classmethod
+    def create(cls, size: int) -> "Block":
+        fd = os.memfd_create("tensord-python", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
+        try:
+            os.ftruncate(fd, size)
+            fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+            block = cls(fd, size)
+        except BaseException:
+            os.close(fd)
+            raise
+        weakref.finalize(block, os.close, fd)
+        block.fd, block.address = fd, np.frombuffer(block, np.uint8).ctypes.data
+        return block
+
+
+def _unregister(link: socket.socket, region: int, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child shares the socket
+        with contextlib.suppress(OSError):
+            link.send(_PACKET.pack(_UNREGISTER, region), socket.MSG_NOSIGNAL)
+
+
+def _is_closed(link: socket.socket) -> bool:
+    """The daemon says nothing unasked, so a socket that is readable has been closed."""
+    poll = select.poll()
+    poll.register(link, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+class SharedMemory:
+    def __init__(self, socket_path: str) -> None:
+        self._path = socket_path + ".fd"
+        self._lock = threading.Lock()  # guards the next two, and is held while a block registers
+        self._link: socket.socket | None = None
+        self._callers: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        self._spares_lock = threading.Lock()
+        self._spares: list[Block] = []  # the last returned last
+
+    def allocate(self, size: int) -> Block:
+        """A block for the caller to keep, which `find` knows."""
+        block = Block.create(max(size, 1))
+        with self._lock:
+            self._callers[block.address] = block
+        return block
+
+    def find(self, array: Array) -> tuple[Block, int] | None:
+        """The caller's block that holds the array as the daemon would read it, and the offset."""
+        if (
+            self._callers
+            and array.flags.c_contiguous
+            and array.flags.aligned
+            and array.dtype.isnative
+        ):
+            address = array.ctypes.data
+            with self._lock:
+                for start, block in self._callers.items():
+                    if start <= address < start + len(block):
+                        return block, address - start
+        return None
+
+    def borrow(self, size: int) -> Block:
+        with self._spares_lock:
+            for index, block in reversed(list(enumerate(self._spares))):
+                if size <= len(block) <= 4 * size:
+                    return self._spares.pop(index)
+        return Block.create(1 << (size - 1).bit_length() if size < 1 << 26 else size)
+
+    def give_back(self, block: Block) -> None:
+        """Only after a reply: until then, the daemon may still write to the block."""
+        if len(block) > _MOST_SPARE_BYTES:
+            return
+        with self._spares_lock:
+            spares = self._spares
+            spares.append(block)
+            while len(spares) > _MOST_SPARES or sum(map(len, spares)) > _MOST_SPARE_BYTES:
+                del spares[0]
+
+    def register(self, block: Block, timeout: float | None) -> int:
+        """The block's region, or 0 if the daemon will not have it."""
+        with self._lock:
+            try:
+                link = self._connect()
+                if block.link is not link:
+                    link.settimeout(min(timeout or _PATIENCE_SECONDS, _PATIENCE_SECONDS))
+                    socket.send_fds(link, [_PACKET.pack(_REGISTER, 0)], [block.fd])
+                    code, region = _PACKET.unpack(link.recv(_PACKET.size))
+                    if code != 0:
+                        return 0
+                    block.link, block.region = link, region
+                    weakref.finalize(block, _unregister, link, region, os.getpid())
+            except BaseException as error:
+                self._disconnect()  # a late answer would be taken for the next one's
+                if not isinstance(error, OSError | struct.error):
+                    raise
+                return 0
+            return block.region
+
+    def was_lost(self, block: Block) -> bool:
+        """Whether the daemon that the block was registered with has gone."""
+        with self._lock:
+            return block.link is not self._link or not self._link or _is_closed(self._link)
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+        with self._spares_lock:
+            self._spares.clear()
+
+    def _connect(self) -> socket.socket:
+        if not self._link or _is_closed(self._link):
+            self._disconnect()
+            self._link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            self._link.setblocking(False)
+            self._link.connect(self._path)
+        return self._link
+
+    def _disconnect(self) -> None:
+        if self._link:
+            self._link.close()
+        self._link = None

@@ -1,0 +1,1 @@
+"""The Python package, copies included, against PyTorch in the same process."""
