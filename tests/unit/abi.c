@@ -46,7 +46,7 @@ TEST(plugin_tables)
 
 TEST(client_structures)
 {
-    assert_size(td_client_options, 24);
+    assert_size(td_client_options, 96);
     assert_size(td_input, 144);
     assert_size(td_step, 320);
     assert_size(td_destination, 32);
