@@ -1,14 +1,8 @@
 """Prints a table of the time of a whole call, from an array to an array."""
 
 import asyncio
-import contextlib
 import functools
-import os
-import socket
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import clock
@@ -16,9 +10,9 @@ import machine
 import numpy as np
 import tensord
 import torch
+from private import private_daemon
 from tables import number, table
 
-BUILD = Path(os.environ["BENCH_BUILD"])
 SECONDS = 0.15
 F = torch.nn.functional
 
@@ -34,18 +28,6 @@ OPS: dict[str, tuple[str, dict[str, Any], Callable[[Any], Any]]] = {
     "argmax of channels": ("reduce", {"mode": "argmax", "axes": 1}, lambda x: x.argmax(1)),
 }
 SHAPES = [(1, 8, 16, 16), (1, 64, 112, 112), (10, 64, 112, 112)]
-
-
-@contextlib.contextmanager
-def daemon() -> Iterator[str]:
-    ours, theirs = socket.socketpair()
-    with tempfile.TemporaryDirectory() as folder, theirs:
-        address = f"unix:{folder}/socket"
-        options = [f"--listen={address}", f"--owner-fd={theirs.fileno()}", "--log-level=warning"]
-        command = [f"{BUILD}/daemon/tensord", f"--plugin-dir={BUILD}/plugins/cpu", *options]
-        with subprocess.Popen(command, pass_fds=[theirs.fileno()]), ours:
-            ours.recv(1)
-            yield address
 
 
 def measure(call: Callable[[], object]) -> float:
@@ -94,5 +76,5 @@ if __name__ == "__main__":
         "Client's speed-up",
     ]
     print(f"{machine.describe()}, PyTorch {torch.__version__}. Times are in microseconds.\n")
-    with daemon() as served:
+    with private_daemon() as served:
         print(*table(header, list(rows(served)), 2), sep="\n")

@@ -1,0 +1,1 @@
+"""What the kernel benchmark leaves out: masks, indices, rare types and the glue ops."""
