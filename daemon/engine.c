@@ -31,7 +31,7 @@ td_code td_engine_start(td_engine *engine, const td_settings *settings,
     TD_TRY(td_memory_init(&engine->memory, settings, alarm_changed, context, error));
     const td_host_policy policy = {engine, setting_for_plugin, charge_plugin, refund_plugin};
     TD_TRY(td_host_create((int)settings->threads, policy, &engine->host, error));
-    TD_TRY(td_registry_load(&engine->registry, settings->plugin_dir, engine->host, error));
+    TD_TRY(td_registry_load(&engine->registry, settings, engine->host, error));
     engine->scheduler = td_scheduler_create(settings, &engine->registry);
     return engine->scheduler ? TD_OK : td_out_of_memory(error);
 }

@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "daemon/daemon.h"
-#include "daemon/store/guard.h"
+#include "host/guard.h"
 #include "host/log.h"
 
 enum { EXIT_USAGE = 2, MOST_OPTIONS = 64 };

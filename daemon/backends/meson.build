@@ -1,3 +1,3 @@
 daemon_sources += files(
-  'plans.c', 'registry.c',
+  'backend.c', 'errands.c', 'local.c', 'operands.c', 'plans.c', 'registry.c',
 )

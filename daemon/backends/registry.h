@@ -1,31 +1,21 @@
-/* The backends that the daemon has. Read-only once loaded. */
+/* The backends that the daemon has. The list is read-only once loaded. */
 #pragma once
 
 #include "daemon/backends/plans.h"
-
-typedef struct td_backend_device {
-    const td_module *module;
-    const td_device *facts;
-    td_plan_cache *plans;
-} td_backend_device;
-
-/* A file in the plugin folder. */
-typedef struct td_backend {
-    char *file;
-    td_module module;
-    td_error problem; /* its code is TD_OK if the plugin loaded */
-} td_backend;
+#include "daemon/settings.h"
 
 typedef struct td_registry {
-    td_backend *backends;
+    td_backend **backends; /* one for each file, with those that did not load */
     size_t backend_count;
-    td_backend_device *devices;
-    size_t device_count;
 } td_registry;
 
-/* Loads every NAME.so in the folder. One that does not load is logged and skipped, and it is an
- * error only if none does. Clear the registry either way. */
-td_code td_registry_load(td_registry *registry, const char *folder, const td_host *host,
+/* Loads every NAME.so in plugin-dir, and notes those in its folder "isolated" without starting
+ * them. One that does not load is logged and skipped, and it is an error only if none is left.
+ * Borrows the settings and the host. Clear the registry either way. */
+td_code td_registry_load(td_registry *registry, const td_settings *settings, const td_host *host,
                          td_error *error);
+
+/* The backend that requests mean by a name, or NULL. It may be isolated and have failed. */
+td_backend *td_registry_find(const td_registry *registry, const char *name);
 
 void td_registry_clear(td_registry *registry);

@@ -5,7 +5,7 @@
 
 /* Gives each step the device with the lowest estimate among those that it allows and that accept
  * it, and sums the estimates. */
-td_code td_place(td_request *request, const td_registry *registry, td_error *error);
+td_code td_place_steps(td_request *request, const td_registry *registry, td_error *error);
 
 /* Whether the step's `backend` allows this device. */
 bool td_step_allows(const td_step *step, const td_backend_device *device);

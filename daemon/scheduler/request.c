@@ -99,16 +99,18 @@ static td_code run_step(td_request *request, td_error *error)
     const td_home *outputs = &request->homes[step->first_output];
     if (outputs->kind == TD_HOME_ALIAS)
         return TD_OK;
-    td_execution execution = {.cancel = &request->cancelled};
+    td_place from[TD_MAX_OPERANDS], to[TD_MAX_OPERANDS];
+    td_launch launch = {from, to, {&request->cancelled, request->deadline_ns}};
     for (int i = 0; i < step->job.input_count; i++)
-        execution.inputs[i].host = request->homes[step->inputs[i]].data;
+        from[i] = (td_place){request->homes[step->inputs[i]].data};
     for (int i = 0; i < step->job.output_count; i++)
-        execution.outputs[i].host = outputs[i].data;
+        to[i] = (td_place){outputs[i].data};
 
     td_placement *placement = &request->placements[request->next_step];
-    const td_code code = td_plan_run(placement->plan, &execution, &placement->compute_ns, error);
+    const td_code code = td_plan_run(placement->plan, &launch, error);
+    placement->compute_ns = launch.compute_ns;
     if (code != TD_OK)
-        td_error_prefix(error, "backend %s", placement->device->module->calls.name);
+        td_error_prefix(error, "backend %s", placement->device->backend->name);
     return code;
 }
 
@@ -134,9 +136,8 @@ bool td_result_is_in_reply(const td_request *request, size_t result)
 td_step_record td_request_step_record(const td_request *request, size_t step)
 {
     const td_placement *placement = &request->placements[step];
-    return (td_step_record){request->graph.steps[step].op.kind,
-                            placement->device->module->calls.name, placement->device->facts->name,
-                            placement->compute_ns};
+    return (td_step_record){request->graph.steps[step].op.kind, placement->device->backend->name,
+                            placement->device->facts.name, placement->compute_ns};
 }
 
 td_code td_request_deliver(td_request *request, td_error *error)

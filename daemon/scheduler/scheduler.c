@@ -47,16 +47,17 @@ static td_request *request_of(td_turn *turn)
 
 static int concurrency_of(const td_registry *registry, size_t device)
 {
-    return device < registry->device_count ? registry->devices[device].facts->concurrency : 0;
+    return device < registry->backend_count ? registry->backends[device]->devices->facts.concurrency
+                                            : 0;
 }
 
 static td_lane *lane_for(td_scheduler *scheduler, const td_request *request)
 {
     const td_registry *registry = scheduler->registry;
-    const size_t device =
-        request->graph.step_count > 0
-            ? (size_t)(request->placements[request->next_step].device - registry->devices)
-            : registry->device_count;
+    size_t device = request->graph.step_count > 0 ? 0 : registry->backend_count;
+    while (device < registry->backend_count &&
+           registry->backends[device] != request->placements[request->next_step].device->backend)
+        device++;
     size_t lane = 0;
     while (concurrency_of(registry, device) == 0 && lane < TD_COUNT(lane_limits) &&
            request->seconds > lane_limits[lane])
@@ -208,7 +209,7 @@ td_code td_scheduler_check(td_scheduler *scheduler, td_request *request, td_erro
     const td_settings *settings = scheduler->settings;
     TD_TRY(td_bind_destinations(request, error));
     TD_TRY(td_lay_out(request, td_budget_most_work(request->memory->budget), error));
-    TD_TRY(td_place(request, scheduler->registry, error));
+    TD_TRY(td_place_steps(request, scheduler->registry, error));
     if (!(request->seconds <= (double)settings->max_work))
         return td_fail(
             error, TD_RESOURCE_EXHAUSTED,
@@ -224,7 +225,7 @@ static bool may_block(const td_request *request)
             return true;
     if (request->graph.step_count == 0)
         return false;
-    const td_device *device = request->placements[0].device->facts;
+    const td_device *device = &request->placements[0].device->facts;
     return device->kind != TD_DEVICE_CPU || device->concurrency != 0;
 }
 
@@ -272,7 +273,7 @@ int64_t td_scheduler_waiting(td_scheduler *scheduler)
 
 td_scheduler *td_scheduler_create(const td_settings *settings, const td_registry *registry)
 {
-    const size_t lane_count = (registry->device_count + 1) * LANES_PER_DEVICE;
+    const size_t lane_count = (registry->backend_count + 1) * LANES_PER_DEVICE;
     td_scheduler *scheduler = malloc(sizeof *scheduler + lane_count * sizeof(td_lane));
     if (!scheduler)
         return NULL;

@@ -9,9 +9,10 @@ static void ask_device(td_arena *arena, const td_backend_device *device, const t
 {
     td_cached_plan *plan;
     td_error reason = {0};
-    verdict->backend = (char *)device->module->calls.name;
-    verdict->device = (char *)device->facts->name;
-    verdict->accepted = td_plan_acquire(device->plans, job, &plan, &reason) == TD_OK;
+    verdict->backend = (char *)device->backend->name;
+    verdict->device = (char *)device->facts.name;
+    verdict->accepted = td_plan_acquire(device, job, &plan, &reason) == TD_OK &&
+                        td_plan_await_verdict(plan, NULL, &reason) == TD_OK;
     verdict->reason = td_arena_copy(arena, reason.message);
     verdict->estimated_seconds = verdict->accepted ? td_plan_seconds(plan) : 0;
     td_plan_release(plan);
@@ -26,15 +27,16 @@ static td_code reply_with_verdicts(td_call *call, td_request *request, td_error 
     reply.n_outputs = request->program.result_count;
     reply.outputs = td_describe_results(request);
     reply.verdicts = td_arena_messages(arena, &tensord__v1__verdict__descriptor,
-                                       graph->step_count * registry->device_count);
+                                       graph->step_count * registry->backend_count);
     for (size_t step = 0; reply.verdicts && step < graph->step_count; step++) {
         TD_TRY(td_blame_step(td_check_backend(&graph->steps[step], registry, error), step,
                              graph->step_count, error));
-        for (size_t i = 0; i < registry->device_count; i++) {
-            if (!td_step_allows(&graph->steps[step], &registry->devices[i]))
+        for (size_t i = 0; i < registry->backend_count; i++) {
+            if (!td_backend_is_ready(registry->backends[i]) ||
+                !td_step_allows(&graph->steps[step], registry->backends[i]->devices))
                 continue;
             reply.verdicts[reply.n_verdicts]->step = (uint32_t)step;
-            ask_device(arena, &registry->devices[i], &request->program.steps[step].job,
+            ask_device(arena, registry->backends[i]->devices, &request->program.steps[step].job,
                        reply.verdicts[reply.n_verdicts++]);
         }
     }
@@ -58,23 +60,25 @@ static void list_backends(td_call *call, td_message *message)
     const td_registry *registry = &((const td_engine *)td_call_context(call))->registry;
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     pb_backends_response reply = TENSORD__V1__LIST_BACKENDS_RESPONSE__INIT;
-    reply.backends = td_arena_messages(&arena, &tensord__v1__backend__descriptor,
-                                       registry->device_count + registry->backend_count);
-    for (size_t i = 0; reply.backends && i < registry->device_count; i++) {
-        const td_backend_device *device = &registry->devices[i];
+    reply.backends =
+        td_arena_messages(&arena, &tensord__v1__backend__descriptor, registry->backend_count);
+    for (size_t i = 0; reply.backends && i < registry->backend_count; i++) {
+        const td_backend_device *device = registry->backends[i]->devices;
+        if (!device->backend)
+            continue;
         Tensord__V1__Backend *entry = reply.backends[reply.n_backends++];
-        entry->name = (char *)device->module->calls.name;
-        entry->device = (char *)device->facts->name;
-        entry->description = (char *)device->facts->description;
+        entry->name = (char *)device->backend->name;
+        entry->device = (char *)device->facts.name;
+        entry->description = (char *)device->facts.description;
         entry->available = true;
     }
     for (size_t i = 0; reply.backends && i < registry->backend_count; i++) {
-        const td_backend *backend = &registry->backends[i];
-        if (backend->problem.code == TD_OK)
+        td_backend *backend = registry->backends[i];
+        if (td_backend_is_ready(backend))
             continue;
         Tensord__V1__Backend *entry = reply.backends[reply.n_backends++];
         entry->name = backend->file;
-        entry->problem = (char *)backend->problem.message;
+        entry->problem = td_arena_copy(&arena, td_backend_status_of(backend).problem.message);
     }
     td_call_reply(call, td_wire_pack(&arena, &reply.base, NULL));
 }

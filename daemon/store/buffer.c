@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/memfd.h"
+#include "daemon/backends/operands.h"
 
 enum {
     ALIGNMENT = 64,
@@ -77,6 +78,7 @@ static int open_memfd(td_buffers *pool, size_t capacity)
 static void close_memfd(td_buffers *pool, int fd)
 {
     if (fd >= 0) {
+        td_unshare(fd);
         close(fd);
         pool->descriptors--;
     }

@@ -12,7 +12,8 @@
 #include <uthash.h>
 
 #include "core/error.h"
-#include "daemon/store/guard.h"
+#include "daemon/backends/operands.h"
+#include "host/guard.h"
 
 /* Files on disk take only address space, and one identity gets this much of it. */
 static const int64_t most_file_bytes = INT64_C(1) << 40;
@@ -73,6 +74,7 @@ static void destroy_region(td_buffer *buffer)
         td_guard_release(region->guard);
     if (buffer->data)
         munmap(buffer->data, buffer->capacity);
+    td_unshare(buffer->fd);
     close(buffer->fd);
     free(region);
 }

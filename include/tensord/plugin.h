@@ -2,7 +2,8 @@
  *
  * A plugin is a shared object that exports td_plugin_entry. Tables start with their size and only
  * grow at the end; a change that is not an addition raises TD_PLUGIN_ABI. Calls block, and the
- * host supplies the asynchrony. The host never passes an invalid op. */
+ * host supplies the asynchrony. The host never passes an invalid op. Between open and close, any
+ * call may come from any thread and overlap any other, except as `concurrency` limits run. */
 #ifndef TENSORD_PLUGIN_H
 #define TENSORD_PLUGIN_H
 
@@ -63,7 +64,7 @@ typedef struct td_device {
 typedef struct td_work {
     uint32_t size;
     const td_job *job;
-    const void *model; /* the bytes of a model that the job runs, else NULL */
+    const void *model; /* in prepare, the bytes of a TD_OP_MODEL's model; else NULL */
     size_t model_bytes;
 } td_work;
 
@@ -81,13 +82,26 @@ struct td_run {
     /* Set by another thread when the result is no longer wanted. Poll it with td_run_cancelled. */
     const int *cancel;
 
-    /* Host memory for an output whose shape depends on the data, or NULL. The host owns it. */
+    /* An output with TD_DYNAMIC in its shape has no memory until this is called for it, once, on
+     * the thread of the run. Gives host memory that the host owns, or NULL. */
     void *(*allocate_output)(const td_run *run, int output, const td_spec *spec);
+
+    /* The job's, except for a model, whose one plan serves all shapes. */
+    int32_t input_count, output_count;
+    const td_spec *input_specs, *output_specs;
 };
 
 static inline bool td_run_cancelled(const td_run *run)
 {
     return __atomic_load_n(run->cancel, __ATOMIC_RELAXED) != 0;
+}
+
+static inline bool td_shape_is_known(const td_shape *shape)
+{
+    for (int64_t axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] == TD_DYNAMIC)
+            return false;
+    return shape->rank != TD_DYNAMIC;
 }
 
 typedef struct td_plugin {

@@ -37,7 +37,7 @@ TEST(plugin_tables)
     assert_size(td_host, 48);
     assert_offset(td_host, parallel_for, 40);
     assert_size(td_work, 32);
-    assert_size(td_run, 40);
+    assert_size(td_run, 64);
     assert_offset(td_run, cancel, 24);
     assert_size(td_plugin, 104);
     assert_offset(td_plugin, abi, 4);

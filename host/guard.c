@@ -1,4 +1,4 @@
-#include "daemon/store/guard.h"
+#include "host/guard.h"
 
 #include <errno.h>
 #include <signal.h>

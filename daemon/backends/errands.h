@@ -1,0 +1,28 @@
+/* Work for a background thread, which starts with the first errand. Thread-safe. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* Embed it in what it works on. */
+typedef struct td_errand td_errand;
+struct td_errand {
+    void (*run)(td_errand *errand);
+    td_errand *prev, *next;
+};
+
+typedef struct td_errands {
+    pthread_mutex_t lock;
+    pthread_cond_t arrived;
+    td_errand *waiting;
+    pthread_t thread;
+    bool has_thread, finishing;
+} td_errands;
+
+#define TD_ERRANDS_INIT ((td_errands){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER})
+
+/* If no thread can be started, the errand waits for the next post, or for the finish. */
+void td_errands_post(td_errands *errands, td_errand *errand);
+
+/* Returns once all have run. Those that are posted afterwards run only in another finish. */
+void td_errands_finish(td_errands *errands);
