@@ -1,0 +1,6 @@
+onnx_messages = custom_target('onnx-messages',
+  input: 'onnx.proto',
+  output: ['onnx.pb-c.c', 'onnx.pb-c.h'],
+  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
+)
+onnx_sources = files('external.c', 'tensor.c', 'wire.c')

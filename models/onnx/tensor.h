@@ -1,0 +1,16 @@
+/* ONNX's element types and tensors. */
+#pragma once
+
+#include <tensord/tensor.h>
+
+#include "models/onnx/wire.h"
+
+enum { TD_ONNX_FLOAT = 1, TD_ONNX_INT32 = 6, TD_ONNX_INT64 = 7 };
+
+/* Fails with TD_UNIMPLEMENTED for a type that tensord lacks. */
+td_code td_onnx_dtype(int64_t type, td_dtype *dtype, td_error *error);
+
+/* Reads a tensor of an outline, from the bytes that the outline was made of. Free it with
+ * td_tensor_destroy. */
+td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_span source, td_tensor *tensor,
+                            td_error *error);
