@@ -4,19 +4,21 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/types.h>
 
 /* What resident tensors and regions belong to. It has no padding, so it can be part of a key. */
 typedef struct td_identity {
-    enum { TD_ANONYMOUS, TD_LOCAL_USER } kind;
-    uid_t uid; /* of a local user: the peer on a unix socket */
+    enum { TD_ANONYMOUS, TD_LOCAL_USER, TD_CERTIFICATE_HOLDER, TD_TOKEN_HOLDER } kind;
+    uid_t uid;                /* of a local user: the peer on a unix socket */
+    unsigned char digest[24]; /* of a certificate's names, or of the name that a token has */
 } td_identity;
 
 td_identity td_identity_of_peer(int socket);
 
 static inline bool td_same_identity(td_identity a, td_identity b)
 {
-    return a.kind == b.kind && a.uid == b.uid;
+    return memcmp(&a, &b, sizeof a) == 0;
 }
 
 /* What memory is held for. Small amounts are counted apart, so that they never wait for large. */
@@ -30,8 +32,9 @@ typedef enum td_purpose {
     TD_PURPOSES
 } td_purpose;
 
-/* One connection. Memory and turns are shared out among these, since one identity often stands for
- * many programs. It is counted, because what it holds can outlive the connection. */
+/* One identity on one connection. Memory and turns are shared out among these, since one identity
+ * often stands for many programs. It is counted, because what it holds can outlive the connection.
+ */
 typedef struct td_caller {
     td_identity identity;
     atomic_int references;

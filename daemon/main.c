@@ -2,39 +2,67 @@
 #include <getopt.h>
 #include <malloc.h>
 #include <signal.h>
-#include <strings.h>
 #include <sys/resource.h>
 
 #include "core/error.h"
 #include "daemon/daemon.h"
+#include "daemon/ops/systemd.h"
+#include "daemon/rpc/server.h"
 #include "host/guard.h"
 #include "host/log.h"
 
-enum { EXIT_USAGE = 2, MOST_OPTIONS = 64 };
+enum { EXIT_USAGE = 2 };
 
-/* Sets `done` if the command line asked only for text. */
-static td_code read_command_line(int argc, char **argv, td_settings *settings, bool *done,
+typedef enum errand { SERVE, CHECK = 'k', HELP = 'h', VERSION = 'V' } errand;
+
+static void print_help(void)
+{
+    puts("Usage: tensord [OPTION]...\n"
+         "Serves tensor ops and models over gRPC. Each setting is a flag, and a line NAME = VALUE "
+         "of\n"
+         "the config file. Defaults are in brackets, and SIGHUP applies the settings marked *.\n");
+    const td_setting *owner = td_setting_named("owner-fd");
+    for (size_t i = 0; i < TD_SETTING_COUNT; i++)
+        if (&td_setting_table[i] != owner)
+            td_setting_print_help(&td_setting_table[i], stdout);
+    puts("\nOptions:\n"
+         "  --config FILE\n        read settings from this file; flags override it\n"
+         "  --check-config\n        check the settings and the files that they name, and exit");
+    td_setting_print_help(owner, stdout);
+    puts("  --help\n        print this text\n"
+         "  --version\n        print the version");
+}
+
+/* `line` has room for a flag in each argument. */
+static td_code read_command_line(int argc, char **argv, td_command_line *line, errand *wanted,
                                  td_error *error)
 {
-    struct option options[MOST_OPTIONS] = {{"help", no_argument, NULL, 'h'},
-                                           {"version", no_argument, NULL, 'V'}};
-    for (size_t i = 0; td_setting_name(i); i++)
-        options[i + 2] = (struct option){td_setting_name(i), required_argument};
+    enum { CONFIG = 'c', FIRST_SETTING = 256, OWN_OPTIONS = 4 };
+    struct option options[OWN_OPTIONS + TD_SETTING_COUNT + 1] = {
+        {"help", no_argument, NULL, HELP},
+        {"version", no_argument, NULL, VERSION},
+        {"config", required_argument, NULL, CONFIG},
+        {"check-config", no_argument, NULL, CHECK},
+    };
+    for (int i = 0; i < TD_SETTING_COUNT; i++) {
+        const td_setting *setting = &td_setting_table[i];
+        options[OWN_OPTIONS + i] = (struct option){
+            setting->name, setting->kind == TD_AS_SWITCH ? optional_argument : required_argument,
+            NULL, FIRST_SETTING + i};
+    }
 
-    for (int option, index = 0; (option = getopt_long(argc, argv, "h", options, &index)) != -1;) {
-        *done = option == 'h' || option == 'V';
-        if (option == 'h') {
-            puts("Usage: tensord [OPTION]...\nServes pooling and reductions over gRPC. Defaults "
-                 "are in brackets.\n");
-            td_settings_print_help(stdout);
-        } else if (option == 'V') {
-            puts("tensord " TD_VERSION);
-        } else if (option != 0) {
+    for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (option == '?')
             return td_invalid(error, "see tensord --help");
-        }
-        if (*done)
-            return TD_OK;
-        TD_TRY(td_settings_set(settings, options[index].name, optarg, error));
+        if (option == CONFIG && line->config_file)
+            return td_invalid(error, "--config may be given only once");
+        if (option >= FIRST_SETTING)
+            line->flags[line->flag_count++] =
+                (td_flag){&td_setting_table[option - FIRST_SETTING], optarg ? optarg : "yes"};
+        else if (option == CONFIG)
+            line->config_file = optarg;
+        else
+            *wanted = (errand)option;
     }
     if (optind < argc)
         return td_invalid(error, "%s is not an option; see tensord --help",
@@ -42,30 +70,10 @@ static td_code read_command_line(int argc, char **argv, td_settings *settings, b
     return TD_OK;
 }
 
-static td_code start_log(const char *wanted, td_error *error)
-{
-    static const char *const names[] = {"error", "warning", "info", "debug"};
-    for (td_log_level level = TD_LOG_ERROR; level <= TD_LOG_DEBUG; level++) {
-        if (strcasecmp(wanted, names[level]) == 0) {
-            td_log_init("tensord", level);
-            return TD_OK;
-        }
-    }
-    return td_invalid(error, "log-level is %s; it must be error, warning, info or debug",
-                      td_quote(wanted).text);
-}
-
-static td_code configure(int argc, char **argv, td_settings *settings, bool *done, td_error *error)
-{
-    TD_TRY(td_settings_init(settings, error));
-    TD_TRY(read_command_line(argc, argv, settings, done, error));
-    TD_TRY(td_settings_complete(settings, error));
-    return start_log(settings->log_level, error);
-}
-
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    td_server_prepare_process();
 
     /* Page faults dominate large messages, so the heap keeps its pages until the daemon is idle. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
@@ -82,18 +90,41 @@ static void prepare_process(void)
     }
 }
 
+static int run(int argc, char **argv, td_error *error)
+{
+    TD_AUTO_FREE td_flag *flags = calloc((size_t)argc, sizeof *flags);
+    td_command_line line = {.flags = flags};
+    errand wanted = SERVE;
+    if ((flags ? read_command_line(argc, argv, &line, &wanted, error) : td_out_of_memory(error)) !=
+        TD_OK)
+        return EXIT_USAGE;
+    if (wanted == HELP)
+        print_help();
+    if (wanted == VERSION)
+        puts("tensord " TD_VERSION);
+    if (wanted == HELP || wanted == VERSION)
+        return EXIT_SUCCESS;
+
+    TD_CLEANUP(td_config_clear) td_config config = {0};
+    if (td_config_load(&config, &line, NULL, error) != TD_OK ||
+        (wanted == CHECK && td_config_check_folders(&config, error) != TD_OK))
+        return EXIT_USAGE;
+    if (wanted == CHECK) {
+        puts("the settings are valid");
+        return EXIT_SUCCESS;
+    }
+    td_log_set_level(config.log_level);
+    prepare_process();
+    return td_daemon_run(&config, &line, error) == TD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
-    TD_CLEANUP(td_settings_clear) td_settings settings = {0};
+    td_log_init("tensord", TD_LOG_INFO);
+    td_systemd_use_journal();
     td_error error;
-    bool done = false;
-    int status =
-        configure(argc, argv, &settings, &done, &error) == TD_OK ? EXIT_SUCCESS : EXIT_USAGE;
-    if (status == EXIT_SUCCESS && !done) {
-        prepare_process();
-        status = td_daemon_run(&settings, &error) == TD_OK ? EXIT_SUCCESS : EXIT_FAILURE;
-    }
+    const int status = run(argc, argv, &error);
     if (status != EXIT_SUCCESS)
-        td_log(TD_LOG_ERROR, "%s", error.message);
+        td_log_event(TD_LOG_ERROR, "start-failed", NULL, "%s", error.message);
     return status;
 }

@@ -8,7 +8,7 @@ plugins_from_bin = run_command('realpath', '--canonicalize-missing', '--no-symli
 # Each folder adds to these.
 daemon_sources = files('caller.c', 'daemon.c', 'engine.c', 'settings.c', 'turns.c')
 daemon_dependencies = [host, proto, dependency('libuv')]
-foreach folder : ['backends', 'inference', 'models', 'ops', 'rpc', 'scheduler', 'services', 'store']
+foreach folder : ['access', 'backends', 'inference', 'models', 'ops', 'rpc', 'scheduler', 'services', 'store']
   subdir(folder)
 endforeach
 

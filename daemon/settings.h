@@ -1,6 +1,8 @@
-/* The one table of settings. It gives the flags, the help text and the names in refusals. */
+/* The one table of settings. It gives the flags, the config keys, the help text and the names in
+ * refusals. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -88,21 +90,54 @@ typedef struct td_settings {
 #undef TD_SETTING_FIELD
 } td_settings;
 
+#define TD_SETTING_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses) */
+enum { TD_SETTING_COUNT = 0 TD_SETTINGS(TD_SETTING_ONE) };
+
+/* A row of the table. */
+typedef struct td_setting {
+    const char *name;
+    enum {
+        TD_AS_LIST,
+        TD_AS_TEXT,
+        TD_AS_PATH,
+        TD_AS_SECRET,
+        TD_AS_SWITCH,
+        TD_AS_COUNT,
+        TD_AS_SIZE
+    } kind;
+    size_t offset;
+    enum { TD_ON_RESTART, TD_ON_RELOAD } applied;
+    const char *fallback;
+    int64_t least, most;
+    const char *help;
+} td_setting;
+
+extern const td_setting td_setting_table[TD_SETTING_COUNT];
+
+/* NULL if there is none. */
+const td_setting *td_setting_named(const char *name);
+
 /* Sets the fixed defaults. Clear the settings even if this fails. */
 td_code td_settings_init(td_settings *settings, td_error *error);
 
-td_code td_settings_set(td_settings *settings, const char *name, const char *value,
+/* Adds to a LIST, and replaces any other value. */
+td_code td_settings_set(td_settings *settings, const td_setting *setting, const char *value,
                         td_error *error);
 
-/* Works out the defaults that depend on the machine, for whatever is still unset. */
-td_code td_settings_complete(td_settings *settings, td_error *error);
+/* Works out the defaults that depend on the machine, for whatever is still unset. On a reload,
+ * those that follow from a RESTART setting follow `running`, which is otherwise NULL. */
+td_code td_settings_complete(td_settings *settings, const td_settings *running, td_error *error);
 
 void td_settings_clear(td_settings *settings);
 
-/* The value of a TEXT setting, or NULL. */
+/* The value of a TEXT or a PATH, or NULL. */
 const char *td_settings_text(const td_settings *settings, const char *name);
 
-/* The name at an index, or NULL past the last. */
-const char *td_setting_name(size_t index);
+/* Whether a reload leaves this setting short of its fresh value. */
+bool td_setting_needs_restart(const td_setting *setting, const td_settings *running,
+                              const td_settings *fresh);
 
-void td_settings_print_help(FILE *stream);
+/* Copies the RELOAD numbers. */
+void td_settings_update(td_settings *running, const td_settings *fresh);
+
+void td_setting_print_help(const td_setting *setting, FILE *stream);

@@ -83,11 +83,13 @@ static td_quoted quote_slice(grpc_slice slice)
     return quoted;
 }
 
-static td_code read_headers(const td_call *call, int64_t *declared, td_error *error)
+static td_code read_headers(td_call *call, int64_t *declared, td_error *error)
 {
-    if (!call->caller)
-        return td_fail(error, TD_UNAVAILABLE, "the call's connection is not known");
-    if (!call->endpoint->method)
+    const td_method *method = call->endpoint->method;
+    TD_TRY(td_peers_admit(call->endpoint->peers, call->grpc,
+                          method && method->is_public ? NULL : &call->metadata, &call->pass,
+                          &call->caller, error));
+    if (!method)
         return td_fail(error, TD_UNIMPLEMENTED, "there is no method %s",
                        quote_slice(call->details.method).text);
     for (size_t i = 0; i < call->metadata.count; i++) {
@@ -100,15 +102,14 @@ static td_code read_headers(const td_call *call, int64_t *declared, td_error *er
         if (!td_parse_integer(text, declared) || *declared < 0)
             return td_invalid(error, TD_SIZE_KEY " is %s; it must be a number of bytes",
                               td_quote(text).text);
-        if (call->endpoint->method->intake != TD_MANY_MESSAGES)
+        if (method->intake != TD_MANY_MESSAGES)
             TD_TRY(td_call_check_size(call, *declared, error));
     }
     return TD_OK;
 }
 
-void td_call_begin(td_call *call, td_caller *caller)
+void td_call_begin(td_call *call)
 {
-    call->caller = caller;
     td_outbox_open(call);
 
     td_error error;
@@ -117,6 +118,25 @@ void td_call_begin(td_call *call, td_caller *caller)
         td_inbox_open(call, declared);
     else
         td_call_end(call, NULL, &error);
+}
+
+bool td_call_is_still_allowed(td_call *call)
+{
+    td_peers *peers = call->endpoint->peers;
+    if (td_pass_is_current(&call->pass, peers))
+        return true;
+    td_error error = {TD_UNAUTHENTICATED, "the call's token now belongs to another name"};
+    td_caller *caller = NULL;
+    td_pass pass;
+    const bool is_allowed =
+        td_peers_admit(peers, call->grpc, &call->metadata, &pass, &caller, &error) == TD_OK &&
+        td_same_identity(caller->identity, call->caller->identity);
+    td_caller_release(caller);
+    if (is_allowed)
+        call->pass = pass;
+    else
+        td_call_abort(call, &error);
+    return is_allowed;
 }
 
 void td_call_drain(td_call *call)
@@ -167,15 +187,6 @@ bool td_call_await(td_endpoint *endpoint, grpc_server *server, grpc_completion_q
     return true;
 }
 
-int td_call_descriptor(const td_call *call)
-{
-    char *peer = grpc_call_get_peer(call->grpc);
-    int64_t fd;
-    const bool adopted = strncmp(peer, "fd:", 3) == 0 && td_parse_integer(peer + 3, &fd);
-    gpr_free(peer);
-    return adopted ? (int)fd : -1;
-}
-
 void *td_call_context(const td_call *call)
 {
     return call->endpoint->context;
@@ -189,6 +200,11 @@ void *td_call_state(td_call *call)
 td_caller *td_call_caller(const td_call *call)
 {
     return call->caller;
+}
+
+const char *td_call_caller_name(const td_call *call)
+{
+    return call->pass.grant.name;
 }
 
 int64_t td_call_deadline(const td_call *call)

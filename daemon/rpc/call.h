@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "daemon/rpc/peers.h"
 #include "daemon/rpc/rpc.h"
 #include "proto/channel.h"
 
@@ -14,10 +15,13 @@ typedef struct td_endpoint {
     void *registration;
     const td_settings *settings;
     td_budget *budget;
+    td_peers *peers;
 
     /* On the poller: a call has arrived, or the wait for one is over; and a call is going. */
     void (*arrived)(struct td_endpoint *endpoint, td_call *call, bool ok);
     void (*ended)(struct td_endpoint *endpoint, td_call *call);
+
+    _Atomic uint64_t endings[TD_UNAUTHENTICATED + 1]; /* of its calls, by code */
 } td_endpoint;
 
 typedef struct td_inbox {
@@ -55,6 +59,7 @@ struct td_call {
     grpc_call_details details;
     grpc_metadata_array metadata;
     td_caller *caller;
+    td_pass pass;
     td_call *prev, *next; /* in the server's list, once it has begun */
 
     td_event arrived, closed;
@@ -71,12 +76,11 @@ struct td_call {
 /* Waits for the endpoint's next call. False if out of memory. */
 bool td_call_await(td_endpoint *endpoint, grpc_server *server, grpc_completion_queue *queue);
 
-/* The descriptor of the connection that the call came on, or -1. */
-int td_call_descriptor(const td_call *call);
+/* Checks who is calling, and hands the first message to the method. */
+void td_call_begin(td_call *call);
 
-/* Takes the reference, and refuses the call if it is NULL. Hands the first message to the method.
- */
-void td_call_begin(td_call *call, td_caller *caller);
+/* Cancels a call whose credentials have expired or been withdrawn, and is then false. */
+bool td_call_is_still_allowed(td_call *call);
 
 void td_call_drain(td_call *call);
 

@@ -44,6 +44,8 @@ static void deliver(td_call *call)
     td_inbox *inbox = &call->inbox;
     td_message message = inbox->message;
     inbox->message = (td_message){0};
+    if (message.bytes && !td_call_is_still_allowed(call))
+        td_message_clear(&message);
     if (message.bytes)
         note_size(call, (int64_t)grpc_byte_buffer_length(message.bytes));
 
@@ -183,6 +185,8 @@ void td_inbox_open(td_call *call, int64_t declared_bytes)
     call->inbox = (td_inbox){{on_admitted}, {on_received}};
     if (has_many(call))
         admit_from_stream(call, declared_bytes < 0 ? guess_size(call) : declared_bytes);
+    else if (call->endpoint->method->is_public)
+        admit(call, 0, TD_CLAIM_EXACT); /* a stranger gets neither memory nor a slot to hold */
     else if (declared_bytes < 0)
         admit(call, bound_guess(call, guess_size(call)), TD_CLAIM_GUESSED);
     else

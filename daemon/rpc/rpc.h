@@ -38,11 +38,16 @@ typedef struct td_method {
 
     /* Optional: the daemon is stopping. */
     void (*drain)(td_call *call);
+
+    bool is_public; /* it asks for no credentials */
 } td_method;
 
 void *td_call_context(const td_call *call);
 void *td_call_state(td_call *call);
 td_caller *td_call_caller(const td_call *call);
+
+/* Who the caller is, in words. */
+const char *td_call_caller_name(const td_call *call);
 
 /* On td_now_ns's clock; INT64_MAX for none. */
 int64_t td_call_deadline(const td_call *call);

@@ -7,11 +7,11 @@
 
 #include "core/error.h"
 #include "daemon/rpc/call.h"
-#include "daemon/rpc/peers.h"
 
 enum {
     WAITS_PER_METHOD = 4,
     KEEPALIVE_MS = 60000,
+    HANDSHAKE_MS = 10000,
     /* An idle client reads nothing, so it never sees a shutdown, and would hold it up for good.
      * This long after the last call has ended, its reply is on its way and connections are cut. */
     LAST_REPLY_MS = 100,
@@ -28,13 +28,15 @@ struct td_server {
     pthread_t poller;
     void (*on_stopped)(void *context);
     void *context;
-    bool draining; /* the loop's */
+    bool is_started, is_polling, draining; /* the loop's */
 
     /* The poller's, once it runs. */
     td_event shut_down;
     bool is_draining, is_shut_down, is_closing;
     td_call *calls;
-    int64_t next_patrol_ns;
+    int64_t next_patrol_ns, pulse_ms;
+    gpr_timespec next_pulse;
+    _Atomic uint64_t turns;
     int64_t call_count; /* those that are only awaited included */
 
     size_t endpoint_count;
@@ -53,7 +55,7 @@ static void on_arrived(td_endpoint *endpoint, td_call *call, bool ok)
     td_server *server = endpoint->server;
     if (ok) {
         DL_APPEND(server->calls, call);
-        td_call_begin(call, td_peers_caller(server->peers, td_call_descriptor(call)));
+        td_call_begin(call);
         await_call(endpoint);
         if (server->is_draining)
             td_call_drain(call);
@@ -75,8 +77,12 @@ static void close_if_done(td_server *server)
 
 static void on_ended(td_endpoint *endpoint, td_call *call)
 {
-    if (call->prev)
+    if (call->prev) {
         DL_DELETE(endpoint->server->calls, call);
+        const size_t code =
+            call->was_cancelled && call->outbox.code == TD_OK ? TD_CANCELLED : call->outbox.code;
+        endpoint->endings[code < TD_COUNT(endpoint->endings) ? code : TD_UNKNOWN]++;
+    }
     endpoint->server->call_count--;
     close_if_done(endpoint->server);
 }
@@ -89,12 +95,16 @@ static void on_shut_down(td_event *event, bool ok)
     close_if_done(server);
 }
 
+static gpr_timespec time_after(int64_t ms)
+{
+    return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_millis(ms, GPR_TIMESPAN));
+}
+
 static gpr_timespec next_wake(const td_server *server)
 {
     if (server->call_count > 0 && !td_budget_has_waiters(server->budget))
-        return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-    const int wait = server->call_count > 0 ? PATROL_MS : LAST_REPLY_MS;
-    return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_millis(wait, GPR_TIMESPAN));
+        return server->next_pulse;
+    return time_after(server->call_count > 0 ? PATROL_MS : LAST_REPLY_MS);
 }
 
 /* Ends waits that have lasted too long, and the stalled calls that cause them. */
@@ -122,6 +132,9 @@ static void *poll_queue(void *argument)
             ((td_event *)event.tag)->done(event.tag, event.success);
         else if (server->call_count == 0)
             grpc_server_cancel_all_calls(server->grpc);
+        else if (server->pulse_ms > 0)
+            server->next_pulse = time_after(server->pulse_ms);
+        atomic_store_explicit(&server->turns, server->turns + 1, memory_order_relaxed);
         if (td_budget_has_waiters(server->budget))
             patrol(server);
     }
@@ -137,6 +150,15 @@ static void stop_deadlock_detection(void)
         RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
     if (set_mode)
         set_mode(0);
+}
+
+/* On its newer endpoints, gRPC no longer names an adopted connection by its descriptor, which is
+ * all that tells whose a call is. Older versions complain of a switch that they do not know. */
+static void keep_descriptor_names(void)
+{
+    enum { FIRST_CORE_VERSION = 48 };
+    if (strtol(grpc_version_string(), NULL, 10) >= FIRST_CORE_VERSION)
+        setenv("GRPC_EXPERIMENTS", "-event_engine_for_all_other_endpoints", true);
 }
 
 static grpc_server *create_grpc_server(const td_settings *settings)
@@ -156,6 +178,10 @@ static grpc_server *create_grpc_server(const td_settings *settings)
         td_integer_arg(GRPC_ARG_MAX_CONCURRENT_STREAMS, (int)settings->max_calls),
         td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
         td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
+        /* For TLS ports. A second daemon must not share one. gRPC 1.51 ignores the last. */
+        td_integer_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),
+        td_integer_arg(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, HANDSHAKE_MS),
+        td_integer_arg("grpc.max_allowed_incoming_connections", (int)settings->max_connections),
         {GRPC_ARG_POINTER,
          GRPC_ARG_RESOURCE_QUOTA,
          {.pointer = {quota, grpc_resource_quota_arg_vtable()}}},
@@ -171,33 +197,33 @@ static void add_endpoint(td_server *server, const td_settings *settings, const t
     void *registration = method ? grpc_server_register_method(server->grpc, method->path, NULL,
                                                               GRPC_SRM_PAYLOAD_NONE, 0)
                                 : NULL;
-    server->endpoints[server->endpoint_count++] = (td_endpoint){
-        server, method, context, registration, settings, server->budget, on_arrived, on_ended};
+    server->endpoints[server->endpoint_count++] =
+        (td_endpoint){server,         method,        context,    registration, settings,
+                      server->budget, server->peers, on_arrived, on_ended};
 }
 
-/* gRPC itself stays up: after any write that had to wait, grpc_shutdown can take ten seconds. */
-static void release(td_server *server)
+void td_server_prepare_process(void)
 {
-    grpc_server_destroy(server->grpc);
-    grpc_completion_queue_destroy(server->queue);
-    grpc_server_credentials_release(server->plaintext);
-    td_peers_destroy(server->peers);
-    free(server);
+    stop_deadlock_detection();
+    keep_descriptor_names();
 }
 
-td_code td_server_start(const td_server_options *options, td_server **started, td_error *error)
+td_code td_server_create(const td_server_options *options, td_server **created, td_error *error)
 {
     const td_settings *settings = options->settings;
-    const size_t endpoint_count = options->method_count + 1;
+    const td_service *const services_end = options->services + options->service_count;
+    size_t endpoint_count = 1;
+    for (const td_service *service = options->services; service < services_end; service++)
+        for (const td_method *const *method = service->methods; *method; method++)
+            endpoint_count++;
     td_server *server = malloc(sizeof *server + endpoint_count * sizeof(td_endpoint));
-    td_peers *peers = td_peers_create(settings->max_connections);
+    td_peers *peers = td_peers_create(settings->max_connections, options->access);
     if (!server || !peers) {
         free(server);
         td_peers_destroy(peers);
         return td_out_of_memory(error);
     }
 
-    stop_deadlock_detection();
     grpc_init();
     *server = (td_server){
         .grpc = create_grpc_server(settings),
@@ -208,24 +234,58 @@ td_code td_server_start(const td_server_options *options, td_server **started, t
         .on_stopped = options->on_stopped,
         .context = options->context,
         .shut_down = {on_shut_down},
+        .pulse_ms = options->pulse_ms,
+        .next_pulse = options->pulse_ms > 0 ? time_after(0) : gpr_inf_future(GPR_CLOCK_MONOTONIC),
     };
     grpc_server_register_completion_queue(server->grpc, server->queue, NULL);
     add_endpoint(server, settings, NULL, NULL);
-    for (size_t i = 0; i < options->method_count; i++)
-        add_endpoint(server, settings, options->methods[i], options->method_context);
-    grpc_server_start(server->grpc);
-    for (size_t i = 0; i < endpoint_count * WAITS_PER_METHOD; i++)
-        await_call(&server->endpoints[i % endpoint_count]);
-
-    if (pthread_create(&server->poller, NULL, poll_queue, server) != 0) {
-        td_server_drain(server);
-        poll_queue(server);
-        release(server);
-        return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot start the poller thread");
-    }
-    pthread_setname_np(server->poller, "td-poller");
-    *started = server;
+    for (const td_service *service = options->services; service < services_end; service++)
+        for (const td_method *const *method = service->methods; *method; method++)
+            add_endpoint(server, settings, *method, service->context);
+    *created = server;
     return TD_OK;
+}
+
+td_code td_server_add_tls_port(td_server *server, const char *address, td_handshakes *handshakes,
+                               td_error *error)
+{
+    grpc_server_credentials *tls = td_access_tls(handshakes);
+    const int port = grpc_server_add_http2_port(server->grpc, address, tls);
+    grpc_server_credentials_release(tls);
+    return port > 0 ? TD_OK
+                    : td_fail(error, TD_UNAVAILABLE, "gRPC cannot serve TLS on %s", address);
+}
+
+static void open_doors(td_server *server)
+{
+    grpc_server_start(server->grpc);
+    for (size_t i = 0; i < server->endpoint_count * WAITS_PER_METHOD; i++)
+        await_call(&server->endpoints[i % server->endpoint_count]);
+    server->is_started = true;
+}
+
+td_code td_server_start(td_server *server, td_error *error)
+{
+    open_doors(server);
+    server->is_polling = pthread_create(&server->poller, NULL, poll_queue, server) == 0;
+    if (!server->is_polling)
+        return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot start the poller thread");
+    pthread_setname_np(server->poller, "td-poller");
+    return TD_OK;
+}
+
+uint64_t td_server_pulse(const td_server *server)
+{
+    return server->turns;
+}
+
+const _Atomic uint64_t *td_server_endings(const td_server *server, size_t index, const char **path)
+{
+    if (index >= server->endpoint_count)
+        return NULL;
+    const td_endpoint *endpoint = &server->endpoints[index];
+    *path = endpoint->method ? endpoint->method->path : "";
+    return endpoint->endings;
 }
 
 td_code td_server_adopt(td_server *server, int fd, td_error *error)
@@ -248,11 +308,21 @@ void td_server_cancel_calls(td_server *server)
     grpc_server_cancel_all_calls(server->grpc);
 }
 
+/* gRPC itself stays up: after any write that had to wait, grpc_shutdown can take ten seconds. */
 void td_server_destroy(td_server *server)
 {
     if (!server)
         return;
+    if (!server->is_started)
+        open_doors(server); /* gRPC shuts down only what has started */
     td_server_cancel_calls(server);
-    pthread_join(server->poller, NULL);
-    release(server);
+    if (server->is_polling)
+        pthread_join(server->poller, NULL);
+    else
+        poll_queue(server);
+    td_peers_destroy(server->peers);
+    grpc_server_destroy(server->grpc);
+    grpc_completion_queue_destroy(server->queue);
+    grpc_server_credentials_release(server->plaintext);
+    free(server);
 }

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -110,36 +110,7 @@ static td_code bind_unix(td_socket *listening, const char *path, td_error *error
     return bind_descriptors(listening, path, error);
 }
 
-static bool is_loopback(const struct sockaddr *address)
-{
-    if (address->sa_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(
-            &((const struct sockaddr_in6 *)(const void *)address)->sin6_addr);
-    return ntohl(((const struct sockaddr_in *)(const void *)address)->sin_addr.s_addr) >> 24 ==
-           IN_LOOPBACKNET;
-}
-
-static void release_addresses(struct addrinfo **addresses)
-{
-    if (*addresses)
-        freeaddrinfo(*addresses);
-}
-
-static td_code name_bound_address(td_socket *listening, td_error *error)
-{
-    struct sockaddr_storage bound = {0};
-    socklen_t length = sizeof bound;
-    char host[INET6_ADDRSTRLEN], port[8];
-    if (getsockname(listening->fd, (struct sockaddr *)&bound, &length) != 0 ||
-        getnameinfo((struct sockaddr *)&bound, length, host, sizeof host, port, sizeof port,
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
-        return system_failure(error, "getsockname");
-    snprintf(listening->address, sizeof listening->address,
-             bound.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
-    return TD_OK;
-}
-
-static td_code bind_tcp(td_socket *listening, const char *address, td_error *error)
+static td_code resolve_tcp(const char *address, struct sockaddr_storage *resolved, td_error *error)
 {
     const char *colon = strrchr(address, ':');
     int64_t port;
@@ -151,31 +122,65 @@ static td_code bind_tcp(td_socket *listening, const char *address, td_error *err
     snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracketed,
              address + bracketed);
 
-    /* A name means its IPv4 address, which clients try whatever else it has. */
+    /* Clients try a name's IPv4 address whatever else it has. */
     const struct addrinfo hints = {AI_NUMERICSERV, bracketed ? AF_INET6 : AF_INET, SOCK_STREAM};
-    TD_CLEANUP(release_addresses) struct addrinfo *found = NULL;
+    struct addrinfo *found;
     const int problem = getaddrinfo(host, colon + 1, &hints, &found);
     if (problem != 0)
         return td_invalid(error, "%s", gai_strerror(problem));
-    if (!is_loopback(found->ai_addr))
-        return td_invalid(
-            error,
-            "it is not a loopback address, and calls are neither authenticated nor encrypted");
+    memcpy(resolved, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    return TD_OK;
+}
 
-    /* Accepted sockets inherit TCP_NODELAY, without which replies stall for 40 ms. */
+td_code td_socket_resolve(const char *address, struct sockaddr_storage *resolved, td_error *error)
+{
+    const char *path = td_unix_path(address);
+    *resolved = (struct sockaddr_storage){0};
+    return path ? td_unix_address(path, (struct sockaddr_un *)resolved, error)
+                : resolve_tcp(address, resolved, error);
+}
+
+static td_code name_address(td_socket *listening, int fd, struct sockaddr_storage *bound,
+                            td_error *error)
+{
+    socklen_t length = sizeof *bound;
+    char host[64], port[8];
+    *bound = (struct sockaddr_storage){0};
+    if (getsockname(fd, (struct sockaddr *)bound, &length) != 0)
+        return system_failure(error, "getsockname");
+    if (bound->ss_family == AF_UNIX)
+        snprintf(listening->address, sizeof listening->address, TD_UNIX_PREFIX "%.108s",
+                 ((struct sockaddr_un *)bound)->sun_path);
+    else if (getnameinfo((struct sockaddr *)bound, length, host, sizeof host, port, sizeof port,
+                         NI_NUMERICHOST | NI_NUMERICSERV) == 0)
+        snprintf(listening->address, sizeof listening->address,
+                 bound->ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    else
+        return td_invalid(error, "it is neither a unix socket nor a TCP one");
+    return TD_OK;
+}
+
+static td_code bind_tcp(td_socket *listening, const char *address, td_error *error)
+{
+    struct sockaddr_storage resolved;
+    TD_TRY(td_socket_resolve(address, &resolved, error));
     const int on = 1;
-    listening->fd = socket(found->ai_family, SOCK_STREAM | SOCKET_FLAGS, 0);
+    listening->fd = socket(resolved.ss_family, SOCK_STREAM | SOCKET_FLAGS, 0);
     if (listening->fd < 0 ||
         setsockopt(listening->fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        setsockopt(listening->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-        bind(listening->fd, found->ai_addr, found->ai_addrlen) != 0)
-        return system_failure(error, "bind");
-    return name_bound_address(listening, error);
+        bind(listening->fd, (struct sockaddr *)&resolved, sizeof resolved) != 0)
+        return errno == EADDRINUSE
+                   ? td_fail(error, TD_ALREADY_EXISTS,
+                             "%s; another tensord, or another program, is listening there",
+                             strerror(errno))
+                   : system_failure(error, "bind");
+    return name_address(listening, listening->fd, &resolved, error);
 }
 
 td_code td_socket_listen(td_socket *listening, const char *address, td_error *error)
 {
-    *listening = (td_socket){.fd = -1, .descriptor_fd = -1, .lock_fd = -1};
+    *listening = TD_NO_SOCKET;
     const char *path = td_unix_path(address);
     td_code code = path ? bind_unix(listening, path, error) : bind_tcp(listening, address, error);
     if (code == TD_OK && listen(listening->fd, SOMAXCONN) != 0)
@@ -185,6 +190,43 @@ td_code td_socket_listen(td_socket *listening, const char *address, td_error *er
         td_socket_close(listening);
     }
     return code;
+}
+
+td_code td_socket_inherit(td_socket *listening, int fd, struct sockaddr_storage *bound,
+                          td_error *error)
+{
+    *listening = TD_NO_SOCKET;
+    if (sd_is_socket(fd, AF_UNIX, SOCK_SEQPACKET, true) > 0)
+        listening->descriptor_fd = fd;
+    else if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) > 0)
+        listening->fd = fd;
+    else
+        return td_invalid(error,
+                          "it must be from ListenStream or ListenSequentialPacket, with Accept=no");
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
+        return system_failure(error, "fcntl");
+    return name_address(listening, fd, bound, error);
+}
+
+/* gRPC listens with IPv6 where it can, on [::] for 0.0.0.0 and on a mapped address for another. */
+int td_socket_find(const char *address)
+{
+    enum { MOST_AT_START_UP = 1024 };
+    const char *port = strrchr(address, ':');
+    char in_ipv6[sizeof((td_socket *)NULL)->address + 16];
+    if (strncmp(address, "0.0.0.0:", 8) == 0)
+        snprintf(in_ipv6, sizeof in_ipv6, "[::]%s", port);
+    else
+        snprintf(in_ipv6, sizeof in_ipv6, "[::ffff:%.*s]%s", (int)(port - address), address, port);
+    for (int fd = 0; fd < MOST_AT_START_UP; fd++) {
+        td_socket found;
+        struct sockaddr_storage bound;
+        if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) > 0 &&
+            name_address(&found, fd, &bound, NULL) == TD_OK &&
+            (strcmp(found.address, address) == 0 || strcmp(found.address, in_ipv6) == 0))
+            return fd;
+    }
+    return -1;
 }
 
 void td_socket_close(td_socket *listening)

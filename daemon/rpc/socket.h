@@ -1,6 +1,9 @@
 /* Listening sockets. */
 #pragma once
 
+#include <stdbool.h>
+#include <sys/socket.h>
+
 #include <tensord/status.h>
 
 typedef struct td_socket {
@@ -10,7 +13,19 @@ typedef struct td_socket {
     int lock_fd;       /* of a unix socket, which it also owns the path of; else -1 */
 } td_socket;
 
-/* Binds unix:PATH, or HOST:PORT on loopback. The sockets do not block. */
+#define TD_NO_SOCKET ((td_socket){.fd = -1, .descriptor_fd = -1, .lock_fd = -1})
+
+/* For unix:PATH or HOST:PORT. A name means its IPv4 address. */
+td_code td_socket_resolve(const char *address, struct sockaddr_storage *resolved, td_error *error);
+
+/* The sockets do not block. */
 td_code td_socket_listen(td_socket *listening, const char *address, td_error *error);
+
+/* Takes a socket that listens already, as `fd` or as `descriptor_fd` by its type. */
+td_code td_socket_inherit(td_socket *listening, int fd, struct sockaddr_storage *bound,
+                          td_error *error);
+
+/* The descriptor with which gRPC listens at a td_socket's HOST:PORT, or -1. */
+int td_socket_find(const char *address);
 
 void td_socket_close(td_socket *listening);

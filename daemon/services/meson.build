@@ -1,3 +1,4 @@
-daemon_sources += files(
-  'exchange.c', 'execute.c', 'inquiries.c', 'session.c', 'tensors.c',
+daemon_sources += standard_messages + files(
+  'catalog.c', 'exchange.c', 'execute.c', 'health.c', 'inquiries.c', 'reflection.c', 'session.c',
+  'tensors.c',
 )

@@ -137,6 +137,11 @@ def test_log_level(start_daemon):
         (["--memory", "lots"], "a size such as 512M"),
         (["--max-message", "2G"], "it must be at most 1073741824"),
         (["--log-level", "loud"], "error, warning, info or debug"),
+        (["--listen", "nonsense"], "unix:PATH or HOST:PORT"),
+        (["--listen", "unix:" + "x" * 200], "the path must have 1 to"),
+        (["--http", "8002"], "it must be HOST:PORT"),
+        (["--tokens", ""], "tokens is empty"),
+        (["--allow-plaintext=maybe"], "it must be yes or no"),
         (["--colour"], "tensord --help"),
         (["stray"], '"stray" is not an option'),
     ],
@@ -148,8 +153,6 @@ def test_wrong_usage(flags, phrase):
 @pytest.mark.parametrize(
     ("flags", "phrase"),
     [
-        (["--listen", "nonsense"], "unix:PATH or HOST:PORT"),
-        (["--listen", "unix:" + "x" * 200], "the path must have 1 to"),
         (["--cpu-isa", "mmx"], "mmx"),
         (["--plugin-dir", "missing"], "cannot read plugin-dir"),
     ],

@@ -1,0 +1,127 @@
+#include "daemon/ops/config.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+
+#include "core/error.h"
+#include "daemon/ops/ini.h"
+#include "daemon/rpc/listener.h"
+#include "proto/text_file.h"
+
+typedef struct reading {
+    td_settings *settings;
+    const td_command_line *line;
+    bool seen[TD_SETTING_COUNT];
+} reading;
+
+/* The fewest letters to add, drop or change. Only the first few dozen of `name` count. */
+static int64_t edit_distance(const char *typed, const char *name)
+{
+    int64_t row[64];
+    const int64_t length = (int64_t)strnlen(name, TD_COUNT(row) - 1);
+    for (int64_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *typed; typed++) {
+        int64_t diagonal = row[0]++;
+        for (int64_t j = 1; j <= length; j++) {
+            const int64_t changed = diagonal + (tolower((unsigned char)*typed) != name[j - 1]);
+            diagonal = row[j];
+            row[j] = td_min(changed, td_min(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static const char *nearest_name(const char *typed)
+{
+    const char *nearest = td_setting_table[0].name;
+    for (size_t i = 1; i < TD_SETTING_COUNT; i++)
+        if (edit_distance(typed, td_setting_table[i].name) < edit_distance(typed, nearest))
+            nearest = td_setting_table[i].name;
+    return nearest;
+}
+
+static bool has_flag(const td_command_line *line, const td_setting *setting)
+{
+    for (size_t i = 0; i < line->flag_count; i++)
+        if (line->flags[i].setting == setting)
+            return true;
+    return false;
+}
+
+static td_code take_setting(void *state, const char *name, const char *value, td_error *error)
+{
+    reading *r = state;
+    const td_setting *setting = td_setting_named(name);
+    if (!setting)
+        return td_invalid(error, "there is no setting %s; the nearest is %s", td_quote(name).text,
+                          nearest_name(name));
+    bool *seen = &r->seen[setting - td_setting_table];
+    if (*seen && setting->kind != TD_AS_LIST)
+        return td_invalid(error, "%s is set on an earlier line too", name);
+    *seen = true;
+
+    const char *file = r->line->config_file, *slash = strrchr(file, '/');
+    const bool is_path = setting->kind == TD_AS_PATH || setting->kind == TD_AS_SECRET;
+    const int folder_bytes =
+        is_path && slash && *value && *value != '/' ? (int)(slash + 1 - file) : 0;
+    char *placed;
+    if (asprintf(&placed, "%.*s%s", folder_bytes, file, value) < 0)
+        return td_out_of_memory(error);
+    TD_CLEANUP(td_settings_clear) td_settings overridden = {0};
+    const td_code code = td_settings_set(has_flag(r->line, setting) ? &overridden : r->settings,
+                                         setting, placed, error);
+    free(placed);
+    return code;
+}
+
+td_code td_config_parse(td_settings *settings, const td_command_line *line, const char *text,
+                        td_error *error)
+{
+    return td_ini_parse(line->config_file, text, take_setting, &(reading){settings, line}, error);
+}
+
+td_code td_config_load(td_config *config, const td_command_line *line, const td_settings *running,
+                       td_error *error)
+{
+    td_settings *settings = &config->settings;
+    TD_TRY(td_settings_init(settings, error));
+    if (line->config_file) {
+        TD_AUTO_FREE char *text = NULL;
+        TD_TRY(td_read_text_file("config", line->config_file, &text, error));
+        TD_TRY(td_config_parse(settings, line, text, error));
+    }
+    for (size_t i = 0; i < line->flag_count; i++)
+        TD_TRY(td_settings_set(settings, line->flags[i].setting, line->flags[i].value, error));
+    TD_TRY(td_settings_complete(settings, running, error));
+    if (!td_log_level_named(settings->log_level, &config->log_level))
+        return td_invalid(error, "log-level is %s; it must be error, warning, info or debug",
+                          td_quote(settings->log_level).text);
+    TD_TRY(td_credentials_load(&config->credentials, settings, error));
+    /* Looking a name up may block, and a reload opens no socket. */
+    return running ? TD_OK : td_check_addresses(settings, error);
+}
+
+static td_code check_folder(const char *name, const char *path, td_error *error)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return td_invalid(error, "cannot read %s %s: %s", name, td_quote(path).text,
+                          strerror(errno));
+    closedir(folder);
+    return TD_OK;
+}
+
+td_code td_config_check_folders(const td_config *config, td_error *error)
+{
+    if (config->settings.models)
+        TD_TRY(check_folder("models", config->settings.models, error));
+    return check_folder("plugin-dir", config->settings.plugin_dir, error);
+}
+
+void td_config_clear(td_config *config)
+{
+    td_credentials_clear(&config->credentials);
+    td_settings_clear(&config->settings);
+}
