@@ -126,8 +126,8 @@ typedef enum row_op {
     ROW_DIVIDE,
     ROW_AT_LEAST,
     ROW_FINITE_OR, /* b where a is inf or NaN */
-    ROW_POWER,     /* |a| to the b */
-    ROW_ROOT,      /* a to the 1/b */
+    ROW_POWER,     /* |a| to the b, which is a scalar */
+    ROW_ROOT,      /* a to the 1/b, likewise */
     ROW_SQRT,
     ROW_LOG,
     ROW_ABSOLUTE,
@@ -187,8 +187,13 @@ typedef struct kernels {
     /* Undoes ORDERED. */
     void (*unorder)(element type, combiner op, void *target, const void *source, int64_t count);
 
-    /* Clears `present` where the value is NaN. */
-    void (*drop_nan)(element type, uint8_t *present, const void *values, int64_t count);
+    /* Copies `kept`, or ones if that is NULL, but writes 0 where the value is NaN. */
+    void (*drop_nan)(element type, uint8_t *present, const uint8_t *kept, const void *values,
+                     int64_t count);
+
+    /* Copies, but writes `neutral` for NaN. The target may be the source. */
+    void (*blank_nan)(element type, void *target, const void *source, const pattern *neutral,
+                      int64_t count);
 
     /* Copies, but writes `neutral` where `present` is 0. The target may be the source. */
     void (*blank)(int size, void *target, const void *source, const uint8_t *present,

@@ -1,7 +1,6 @@
 #include "plugins/cpu/lift.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "plugins/cpu/convert.h"
 
@@ -110,10 +109,11 @@ static void run_prelude(worker *w, row *values, const goal *g, const pass *p, co
 static uint8_t *presence(worker *w, const goal *g, const region *r, const void *values)
 {
     const int64_t count = box_count(&r->box);
-    uint8_t *present = g->masked ? gather(w, &r->box, U8, &r->mask)
-                                 : memset(scratch_take(w, count, U8), 1, (size_t)count);
-    if (g->skip_nan)
-        w->kernels->drop_nan(g->source, present, values, count);
+    uint8_t *kept = g->masked ? gather_unless_dense(w, &r->box, U8, &r->mask) : NULL;
+    if (!g->skip_nan)
+        return kept;
+    uint8_t *present = scratch_take(w, count, U8);
+    w->kernels->drop_nan(g->source, present, kept, values, count);
     return present;
 }
 
@@ -128,8 +128,15 @@ view lift(worker *w, const goal *g, const pass *p, const region *r)
         values.data = gather_unless_dense(w, &r->box, g->source, &r->values);
         values.owned = values.data != r->values.data;
     }
+    if (p->only_blanks && !g->masked) {
+        const void *old = rewrite(w, &values, g->source);
+        w->kernels->blank_nan(g->source, values.data, old, &p->neutral, values.count);
+        return dense_view(&r->box, values.data);
+    }
     uint8_t *present = has_absent(g) ? presence(w, g, r, values.data) : NULL;
     if (p->prelude == PRESENCE) {
+        if (!g->skip_nan && present == (uint8_t *)r->mask.data)
+            present = gather(w, &r->box, U8, &r->mask); /* for its slack */
         values = (row){present, values.count, true};
         change_type(w, &values, p->carrier, BOOL);
         return dense_view(&r->box, values.data);

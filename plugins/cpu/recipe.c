@@ -48,6 +48,7 @@ static pass pass_with(const kernels *k, const goal *g, element carrier, const fo
     return (pass){
         .carrier = carrier,
         .lifted = carrier != g->source || has_absent(g),
+        .only_blanks = carrier == g->source && has_absent(g),
         .neutral = pattern_of(k, f->source, identity_of(f->op)),
         .folder = {f, k->find_fold(f->lane, AS_IS, f->lane, f->op)},
     };
@@ -73,6 +74,7 @@ static pass real_pass(const kernels *k, const goal *g, prelude before, mapping m
         return plain_pass(k, g, map, real, op);
     pass p = pass_with(k, g, real, k->find_fold(real, map, real, op));
     p.lifted = true;
+    p.only_blanks = false;
     p.dequantize = is_quantized(g);
     p.prelude = before;
     return p;
@@ -139,6 +141,7 @@ static void plan_position(recipe *r, const kernels *k)
     const element lane = narrow ? I64 : I128;
     pass p = pass_with(k, g, values, k->find_fold(lane, AS_IS, lane, MAXIMUM));
     p.lifted = true;
+    p.only_blanks = false;
     p.prelude = KEY;
     p.keying = (keying){values, g->statistic == STAT_ARGMIN, g->last};
     method *m = r->methods;
@@ -362,6 +365,7 @@ static pass count_pass(const kernels *k, const goal *g)
 {
     goal flags = {.source = BOOL, .masked = true};
     pass p = plain_pass(k, &flags, AS_IS, integer_lane((double)g->most, AS_IS), SUM);
+    p.only_blanks = false;
     p.prelude = PRESENCE;
     return p;
 }
@@ -398,7 +402,7 @@ double recipe_cost(const recipe *r, const kernels *k, double loads, double outpu
     if (m->ending >= END_VARIANCE || m->total.prelude == SEARCH)
         per_load *= 2;
     if (m->total.prelude == POWER)
-        per_load += lane == FEXT ? 200e-9 : 10e-9;
+        per_load += lane == FEXT ? 200e-9 : lane == F64 ? 10e-9 : 2e-9;
     if (m->root == PTH_ROOT || size_of(lane) == 16)
         per_output += lane == FEXT ? 200e-9 : 15e-9;
     return 1e-6 + loads * per_load + outputs * per_output;

@@ -21,7 +21,7 @@ typedef struct goal {
     bool pooled;       /* pooling's rules: integers are rounded exactly, and no element gives 0 */
     bool uneven;       /* each output has a divisor of its own, from the tile's table */
     bool may_be_empty; /* some output may have no element */
-    enum { NO_SEARCH, SEARCH_RUNS, SEARCH_ROWS } search; /* if arg modes go along just one axis */
+    enum { NO_SEARCH, SEARCH_RUNS, SEARCH_ROWS } search; /* how arg modes can do without keys */
     int64_t most;                                        /* elements in one output */
     int64_t positions; /* a bound on the positions that arg modes give */
     int64_t roundings; /* the longest chain of additions that the sweeps make */
@@ -46,8 +46,9 @@ typedef struct pass {
     bool dequantize;
     prelude prelude;
     keying keying;
-    bool lifted;     /* the fold cannot read the tensor directly */
-    pattern neutral; /* stands in for an absent element where the fold reads it */
+    bool lifted;      /* the fold cannot read the tensor directly */
+    bool only_blanks; /* it could, were no element absent */
+    pattern neutral;  /* stands in for an absent element where the fold reads it */
     folder folder;
     folder extreme; /* for searching runs */
 } pass;

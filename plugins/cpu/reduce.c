@@ -6,6 +6,7 @@
 #include "core/util.h"
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/evaluate.h"
+#include "plugins/cpu/masked_rows.h"
 #include "plugins/cpu/search.h"
 #include "plugins/cpu/tape.h"
 
@@ -113,9 +114,13 @@ static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals)
     const scratch_mark mark = w->top;
     region r;
     const memo_key key = {t->pass, locate_block(t, chunk, &r)};
-    const goal *g = &t->tile->reduction->plan->recipe.goal;
+    const reduce_plan *plan = t->tile->reduction->plan;
+    const goal *g = &plan->recipe.goal;
     if (t->pass->prelude == SEARCH) {
         search_block(w, g, t->pass, &r, key, t->gives_results, totals);
+    } else if (plan->masks_rows &&
+               can_skip_rows(w->kernels, t->pass, r.box.extent[r.box.rank - 1])) {
+        fold_kept_rows(w, t->pass, &r, totals);
     } else {
         const view source = lift(w, g, t->pass, &r);
         sweep_block(w, t, &r.box, &source, key, totals);

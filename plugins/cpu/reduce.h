@@ -14,7 +14,8 @@ typedef struct reduce_plan {
     tiling tiles, chunks;                 /* each has extent 1 along the other's loops */
     int64_t tile_count, chunk_count;
     int64_t input_count, mask_count;
-    bool streams; /* the input is too large to be in the nearer caches */
+    bool streams;    /* the input is too large to be in the nearer caches */
+    bool masks_rows; /* the mask keeps or drops whole rows of the last loop, which is kept */
     element mask_type;
     double seconds;
 } reduce_plan;

@@ -31,9 +31,10 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
     const pass *total = &plan->recipe.methods[0].total;
     const goal *g = &plan->recipe.goal;
     const bool searches = total->prelude == SEARCH;
+    const bool copies = total->lifted && !(plan->masks_rows && total->only_blanks);
     const int size = size_of(searches ? g->source : total->folder.first->lane);
-    const int64_t row = (total->lifted ? LIFTED_BYTES / 8 : row_bytes(plan, geometry)) / size;
-    const int64_t block = (total->lifted ? LIFTED_BYTES : BLOCK_BYTES) / size;
+    const int64_t row = (copies ? LIFTED_BYTES / 8 : row_bytes(plan, geometry)) / size;
+    const int64_t block = (copies ? LIFTED_BYTES : BLOCK_BYTES) / size;
     const fold *f = total->folder.first;
     const bool rounds_off = is_float(f->lane) && f->op == SUM;
     const int64_t longest_run = rounds_off || searches
@@ -52,14 +53,19 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
         if (!axis->reduced)
             most = td_min(row / outputs, (reduced_outside ? row : block) / elements);
         else if (elements == 1)
-            most = total->lifted ? td_min(block, longest_run) : longest_run;
-        else if (elements * size < k->vector_bytes || total->lifted)
+            most = copies ? td_min(block, longest_run) : longest_run;
+        else if (elements * size < k->vector_bytes || copies)
             most = block / elements;
+        else if (plan->masks_rows)
+            most = MOST_ROWS;
         else
             most = td_max(MOST_ROWS / rows,
                           elements * size < ROW_BYTES / 8 && rows == 1 ? block / elements : 1);
         if (searches && g->search == SEARCH_ROWS && axis->reduced && size <= 2)
             most = td_min(most, INT64_C(1) << 8 * size); /* a lane numbers the rows */
+
+        if (searches && d < geometry->count - (g->search == SEARCH_ROWS ? 3 : 2))
+            most = 1;
 
         int64_t step = cut[axis->reduced] ? 1 : even_step(axis->length, most);
         /* This makes every block as well aligned as the first. */
@@ -73,6 +79,31 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
     }
 }
 
+/* A search goes along the innermost reduced loop, in blocks that hold one index of any other. Kept
+ * and reduced loops alternate, since there is no mask. */
+static bool suits_search(const td_reduce_geometry *geometry)
+{
+    enum { LEAST_TAPS = 8, LEAST_BLOCK = 1024 };
+    int axis = geometry->count - 1;
+    if (axis >= 0 && !geometry->loops[axis].reduced)
+        axis--;
+    if (axis < 2)
+        return axis >= 0;
+    int64_t block = 1;
+    for (int d = axis - 1; d < geometry->count; d++)
+        block *= geometry->loops[d].length;
+    return geometry->loops[axis].length >= LEAST_TAPS && block >= LEAST_BLOCK;
+}
+
+static bool is_masked_by_rows(const td_reduce_geometry *geometry)
+{
+    const int count = geometry->count;
+    const td_reduce_loop *loops = geometry->loops;
+    return (count == 2 || (count == 3 && !loops[0].reduced)) && loops[count - 2].reduced &&
+           !loops[count - 1].reduced && loops[count - 1].mask_stride == 0 &&
+           loops[count - 1].length >= MAX_VECTOR / 2;
+}
+
 void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
                       const td_reduce_geometry *geometry, const td_spec *mask)
 {
@@ -81,12 +112,9 @@ void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
     g.most = g.positions = geometry->elements_per_output;
     g.may_be_empty = has_absent(&g) || g.most == 0;
     g.roundings = ROUNDINGS;
-    int reduced_loops = 0;
-    for (int d = 0; d < geometry->count; d++)
-        reduced_loops += geometry->loops[d].reduced;
-    const bool is_plain = !has_absent(&g) && !g.last && g.source != BOOL;
-    if (reduced_loops == 1 && is_plain)
+    if (!has_absent(&g) && !g.last && g.source != BOOL && suits_search(geometry))
         g.search = geometry->loops[geometry->count - 1].reduced ? SEARCH_RUNS : SEARCH_ROWS;
+    plan->masks_rows = g.masked && !g.skip_nan && is_masked_by_rows(geometry);
     recipe_init(&plan->recipe, k, &g);
     if (mask) {
         plan->mask_type = (element)mask->dtype;

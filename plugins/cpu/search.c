@@ -75,10 +75,10 @@ void search_block(worker *w, const goal *g, const pass *p, const region *r, memo
     const search how = {
         .type = g->source,
         .smallest = p->keying.smallest,
-        .lines = axis > 0 ? r->box.extent[0] : 1,
+        .lines = axis > 0 ? r->box.extent[axis - 1] : 1,
         .taps = r->box.extent[axis],
         .width = g->search == SEARCH_ROWS ? r->box.extent[axis + 1] : 1,
-        .line_step = source.stride[0] * size,
+        .line_step = source.stride[axis > 0 ? axis - 1 : 0] * size,
         .tap_step = source.stride[axis] * size,
     };
     const int64_t count = how.lines * how.width;

@@ -65,7 +65,10 @@ void *scratch_take(worker *w, int64_t count, element type)
         abandon(w, TD_RESOURCE_EXHAUSTED);
     const int64_t filled = count * size_of(type);
     char *buffer = scratch_reserve(w, filled + SLACK);
-    memset(buffer + filled, 0, SLACK);
+    /* In pieces, since gcc would clear it all with a string instruction, which is slow to start. */
+#pragma GCC unroll 4
+    for (int done = 0; done < SLACK; done += MAX_VECTOR)
+        memset(buffer + filled + done, 0, MAX_VECTOR);
     return buffer;
 }
 

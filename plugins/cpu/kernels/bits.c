@@ -26,11 +26,18 @@ typedef unsigned __int128 ALIASING bits128;
         for (int64_t i = 0; i < count; i++)                                                      \
             target[i] = flip_negative##width(source[i] + rotation);                              \
     }                                                                                            \
-    static void drop_nan##width(uint8_t *restrict present, const bits##width *restrict values,   \
-                                bits##width fraction, int64_t count)                             \
+    static void drop_nan##width(uint8_t *restrict present, const uint8_t *restrict kept,         \
+                                const bits##width *restrict values, bits##width fraction,        \
+                                int64_t count)                                                   \
     {                                                                                            \
         for (int64_t i = 0; i < count; i++)                                                      \
-            present[i] &= (uint8_t) - !is_nan##width(values[i], fraction);                       \
+            present[i] = (kept ? kept[i] : 1) & (uint8_t) - !is_nan##width(values[i], fraction); \
+    }                                                                                            \
+    static void blank_nan##width(bits##width *target, const bits##width *source,                 \
+                                 bits##width neutral, bits##width fraction, int64_t count)       \
+    {                                                                                            \
+        _Pragma("GCC ivdep") for (int64_t i = 0; i < count; i++) target[i] =                     \
+            is_nan##width(source[i], fraction) ? neutral : source[i];                            \
     }                                                                                            \
     /* A number that orders values as a key needs: NaN above all, and -0 equal to 0. */          \
     ALWAYS_INLINE bits##width rank##width(element type, bool smallest, bits##width x)            \
@@ -57,12 +64,24 @@ void LOCAL(unorder)(element type, combiner op, void *target, const void *source,
     }
 }
 
-void LOCAL(drop_nan)(element type, uint8_t *present, const void *values, int64_t count)
+void LOCAL(drop_nan)(element type, uint8_t *present, const uint8_t *kept, const void *values,
+                     int64_t count)
 {
     switch (size_of(type)) {
-    case 2: drop_nan16(present, values, (bits16)fraction_mask(type), count); break;
-    case 4: drop_nan32(present, values, (bits32)fraction_mask(type), count); break;
-    default: drop_nan64(present, values, fraction_mask(type), count);
+    case 2: drop_nan16(present, kept, values, (bits16)fraction_mask(type), count); break;
+    case 4: drop_nan32(present, kept, values, (bits32)fraction_mask(type), count); break;
+    default: drop_nan64(present, kept, values, fraction_mask(type), count);
+    }
+}
+
+void LOCAL(blank_nan)(element type, void *target, const void *source, const pattern *neutral,
+                      int64_t count)
+{
+    const bits64 bits = *(const bits64 *)neutral->bytes;
+    switch (size_of(type)) {
+    case 2: blank_nan16(target, source, (bits16)bits, (bits16)fraction_mask(type), count); break;
+    case 4: blank_nan32(target, source, (bits32)bits, (bits32)fraction_mask(type), count); break;
+    default: blank_nan64(target, source, bits, fraction_mask(type), count);
     }
 }
 

@@ -16,6 +16,7 @@ DECLARE_KERNEL(scale);
 DECLARE_KERNEL(apply);
 DECLARE_KERNEL(unorder);
 DECLARE_KERNEL(drop_nan);
+DECLARE_KERNEL(blank_nan);
 DECLARE_KERNEL(blank);
 DECLARE_KERNEL(search_rows);
 DECLARE_KERNEL(search_runs);

@@ -30,6 +30,7 @@ const kernels LOCAL(kernels) = {
     .apply = LOCAL(apply),
     .unorder = LOCAL(unorder),
     .drop_nan = LOCAL(drop_nan),
+    .blank_nan = LOCAL(blank_nan),
     .blank = LOCAL(blank),
     .search_rows = LOCAL(search_rows),
     .search_runs = LOCAL(search_runs),

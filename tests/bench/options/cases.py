@@ -134,7 +134,11 @@ def glue(make: Maker) -> Iterator[Case]:
     logits, photo = make.data(50, 5000), make.data(1, 520, 500, 3, dtype="uint8")
     planes, few = make.data(1, 48, 76, 76), make.data(20000, 12)
     yield Case("sigmoid", Step("sigmoid"), [logits], None, torch.sigmoid)
-    for name, x, axis in (("long lines", logits, 1), ("short lines", few, 1), ("channels", planes, 1)):
+    for name, x, axis in (
+        ("long lines", logits, 1),
+        ("short lines", few, 1),
+        ("channels", planes, 1),
+    ):
         step = Step("softmax", axes=axis)
         yield Case(f"softmax of {name}", step, [x], None, lambda x, a=axis: x.softmax(a))
         for k in (1, 5):
