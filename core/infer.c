@@ -6,13 +6,18 @@
 #include "core/error.h"
 #include "core/spec.h"
 
+void td_model_job(const td_whole_model *model, td_job *job)
+{
+    memset(job, 0, sizeof *job);
+    job->op.kind = TD_OP_MODEL;
+    job->op.model = model->key;
+}
+
 static td_code resolve_model(const td_step *step, td_program_step *resolved, td_error *error)
 {
     if (resolved->output_count == 0)
         return td_invalid(error, "the model has no output");
-    memset(&resolved->job, 0, sizeof resolved->job);
-    resolved->job.op.kind = TD_OP_MODEL;
-    resolved->job.op.model = step->model->key;
+    td_model_job(step->model, &resolved->job);
     for (size_t i = 0; i < resolved->output_count; i++) {
         TD_TRY(td_declared_spec_check(&step->model_outputs[i], "the model's output", error));
         resolved->output_specs[i] = step->model_outputs[i];

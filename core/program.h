@@ -56,6 +56,8 @@ static inline const td_whole_model *td_model_of(const td_step *step)
     return step->op.kind == TD_OP_MODEL ? step->model : NULL;
 }
 
+void td_model_job(const td_whole_model *model, td_job *job);
+
 bool td_is_listed(const td_names *names, const char *name);
 
 /* td_spec_check, for a graph's input of this index. */

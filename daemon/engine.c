@@ -39,6 +39,8 @@ td_code td_engine_start(td_engine *engine, const td_settings *settings,
 void td_engine_stop(td_engine *engine)
 {
     td_scheduler_destroy(engine->scheduler);
+    if (engine->memory.copies)
+        td_copies_shrink(engine->memory.copies, 0);
     td_registry_clear(&engine->registry);
     td_host_destroy(engine->host);
     td_memory_clear(&engine->memory);

@@ -9,7 +9,8 @@ typedef struct td_engine {
     td_host *host;
     td_registry registry;
     td_scheduler *scheduler;
-    struct td_inference *inference; /* the models, and what serves them */
+    struct td_catalog *catalog;     /* the models that are served */
+    struct td_inference *inference; /* what serves them to Open Inference clients */
 } td_engine;
 
 /* The engine must not move afterwards. Stop it even if this fails. The callback is td_memory's. */

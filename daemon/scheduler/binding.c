@@ -124,7 +124,7 @@ static td_resident *list_stored(td_request *request, size_t *count)
     td_resident *tensors = TD_ARENA_NEW(&request->arena, td_resident, graph->destination_count);
     *count = 0;
     for (size_t i = 0; tensors && i < graph->destination_count; i++) {
-        if (!td_request_stores(request, i))
+        if (!td_request_stores(request, i) || !request->results[i])
             continue;
         td_resident *tensor = &tensors[(*count)++];
         snprintf(tensor->name, sizeof tensor->name, "%s", td_request_stores(request, i));
@@ -154,7 +154,7 @@ td_code td_check_reply_size(const td_request *request, td_error *error)
     const int64_t most = request->memory->settings->max_message;
     int64_t bytes = 0;
     for (size_t i = 0; i < request->program.result_count; i++)
-        if (td_result_is_in_reply(request, i))
+        if (request->results[i] && td_result_is_in_reply(request, i))
             bytes =
                 td_min(bytes + (int64_t)td_spec_bytes(td_result_spec(request, i)), INT64_MAX / 2);
     if (bytes > most && !request->reply_is_chunked)
@@ -164,27 +164,44 @@ td_code td_check_reply_size(const td_request *request, td_error *error)
     return TD_OK;
 }
 
-td_code td_bind_destinations(td_request *request, td_error *error)
+td_code td_bind_shared_inputs(td_request *request, td_error *error)
 {
     const td_graph *graph = &request->graph;
-    const td_program *program = &request->program;
     for (size_t i = 0; i < graph->input_count; i++) {
         const td_extent extent = request->sharing.inputs[i];
         if (extent.region)
-            TD_TRY(td_blame_input(bind_extent(request, extent, program->values[i].spec, false,
-                                              &request->homes[i], error),
+            TD_TRY(td_blame_input(bind_extent(request, extent, request->program.values[i].spec,
+                                              false, &request->homes[i], error),
                                   graph, i, error));
     }
-    td_extent room = request->sharing.room;
+    return TD_OK;
+}
+
+td_code td_bind_results(td_request *request, td_error *error)
+{
+    const td_graph *graph = &request->graph;
+    const td_program *program = &request->program;
+    for (size_t i = 0; i < program->value_count; i++)
+        if (program->values[i].spec)
+            request->homes[i].bytes = td_spec_bytes(program->values[i].spec);
     for (size_t i = 0; i < program->result_count; i++) {
-        const td_code code = bind_result(request, i, &room, error);
+        if (request->results[i] || !td_result_spec(request, i))
+            continue;
+        const td_code code = bind_result(request, i, &request->sharing.room, error);
         td_blame(code, i < graph->destination_count ? "destinations" : "outputs", i, error);
         TD_TRY(td_blame_value(code, graph, program, program->results[i], error));
     }
-    return offer_to_store(request, td_residents_check_room, error);
+    return request->is_loaded ? TD_OK : offer_to_store(request, td_residents_check_room, error);
 }
 
 td_code td_store_results(td_request *request, td_error *error)
 {
-    return offer_to_store(request, td_residents_put, error);
+    TD_TRY(offer_to_store(request, td_residents_put, error));
+    for (size_t i = 0; i < request->graph.destination_count; i++) {
+        const td_home *home = request->results[i];
+        if (td_request_stores(request, i) && home->on_device)
+            td_copies_keep(request->memory->copies, td_copy_key_of(home, home->device),
+                           home->on_device);
+    }
+    return TD_OK;
 }

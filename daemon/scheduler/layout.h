@@ -3,6 +3,10 @@
 
 #include "daemon/scheduler/request.h"
 
-/* Gives a cell to each value that has no home, reusing those whose values are spent, and sums their
- * cost. Fails, naming the step, where that comes to more than `most` bytes. */
-td_code td_lay_out(td_request *request, int64_t most, td_error *error);
+/* Has each reshape that is yet to run share its input's bytes, unless it gives a result. */
+void td_find_aliases(td_request *request);
+
+/* Gives a cell to each value that has a spec and no home, reusing those whose values are spent, and
+ * adds their cost to `work_bytes`. Fails, naming the step and changing nothing, where that comes to
+ * more than one request could ever get. */
+td_code td_lay_out(td_request *request, td_error *error);

@@ -1,3 +1,4 @@
 daemon_sources += files(
-  'binding.c', 'layout.c', 'placement.c', 'request.c', 'scheduler.c',
+  'binding.c', 'fleet.c', 'lanes.c', 'layout.c', 'models.c', 'placement.c', 'request.c', 'route.c',
+  'scheduler.c', 'step.c', 'trials.c',
 )

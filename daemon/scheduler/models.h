@@ -5,7 +5,10 @@
 
 #include "daemon/backends/registry.h"
 
-typedef struct td_held_model td_held_model;
+typedef td_cached_plan td_held_model;
+
+/* Whether the backend for models is installed. It may yet fail to start. */
+bool td_can_hold_models(const td_registry *registry);
 
 /* Blocks while a backend starts and loads the model, so call it on neither the poller nor the loop.
  * Fails with TD_UNIMPLEMENTED if no backend takes models, or with the backend's reason. Borrows the

@@ -3,9 +3,16 @@
 
 #include "daemon/scheduler/request.h"
 
-/* Gives each step the device with the lowest estimate among those that it allows and that accept
- * it, and sums the estimates. */
-td_code td_place_steps(td_request *request, const td_registry *registry, td_error *error);
+typedef enum td_manner {
+    TD_PLACE_FOR_SPEED, /* an `auto` step may go to any device that has proved faster */
+    TD_PLACE_SAFELY,    /* an `auto` step stays in the daemon if it can */
+    TD_PLACE_PATIENTLY  /* likewise, and waits for whatever the other steps need */
+} td_manner;
+
+/* Places the resolved steps that are yet to run, afresh, and sums their estimates. If a step needs
+ * a backend's start, verdict or compile, and the manner is not patient, it sets `awaited`. */
+td_code td_place_steps(const td_fleet *fleet, td_request *request, td_manner manner,
+                       td_error *error);
 
 /* Whether the step's `backend` allows this device. */
 bool td_step_allows(const td_step *step, const td_backend_device *device);

@@ -38,6 +38,8 @@ td_code td_request_compile(td_request *request, td_error *error)
         return td_out_of_memory(error);
     for (size_t i = 0; i < request->home_count; i++)
         homes[i] = request->homes[i];
+    for (size_t i = 0; i < program->value_count; i++)
+        homes[i].needed_until = program->values[i].needed_until;
     request->homes = homes;
     request->home_count = program->value_count;
     return TD_OK;
@@ -57,28 +59,76 @@ td_code td_request_check_wanted(const td_request *request, td_error *error)
     return TD_OK;
 }
 
+static td_code make_cells(td_request *request, td_error *error)
+{
+    for (; request->loaded_cell_count < request->cell_count; request->loaded_cell_count++) {
+        td_cell *cell = &request->cells[request->loaded_cell_count];
+        TD_TRY(td_buffer_create(request->memory->buffers, cell->bytes, &request->funds,
+                                &cell->buffer, error));
+    }
+    for (td_home *home = request->homes; home < request->homes + request->home_count; home++)
+        if (home->cell)
+            home->data = home->cell->buffer->data;
+    return TD_OK;
+}
+
 td_code td_request_load(td_request *request, td_error *error)
 {
     if (request->is_loaded)
         return TD_OK;
-    for (td_cell *cell = request->cells; cell < request->cells + request->cell_count; cell++)
-        TD_TRY(td_buffer_create(request->memory->buffers, cell->bytes, &request->funds,
-                                &cell->buffer, error));
-    for (td_home *home = request->homes; home < request->homes + request->home_count; home++) {
-        if (home->kind == TD_HOME_CELL)
-            home->data = home->cell->buffer->data;
-        else if (home->kind == TD_HOME_ALIAS)
-            home->data = home->original->data;
-    }
+    TD_TRY(make_cells(request, error));
     request->is_loaded = true;
     return request->sink->load_inputs(request, error);
+}
+
+td_code td_request_grow(td_request *request, td_error *error)
+{
+    int64_t bytes = 0;
+    for (size_t i = request->loaded_cell_count; i < request->cell_count; i++)
+        bytes += td_buffer_cost(request->cells[i].bytes);
+    td_charge_release(&request->funds);
+    request->funds = (td_charge){request->memory->budget, request->caller, TD_FOR_WORK};
+    TD_TRY(td_charge_insist(&request->funds, bytes, error));
+    return make_cells(request, error);
+}
+
+td_buffer *td_home_buffer(const td_home *home)
+{
+    return home->cell     ? home->cell->buffer
+           : home->region ? td_region_buffer(home->region)
+                          : home->resident;
+}
+
+void td_home_leave_device(td_home *home)
+{
+    if (home->on_device)
+        td_device_memory_release(home->on_device);
+    home->on_device = NULL;
+    home->device = NULL;
+}
+
+bool td_step_reads(const td_request *request, size_t step, const td_home *home)
+{
+    const td_program_step *reader = &request->program.steps[step];
+    for (size_t i = 0; i < reader->input_count; i++)
+        if (td_home_of(request, reader->inputs[i]) == home)
+            return true;
+    return false;
+}
+
+void td_placement_clear(td_placement *placement)
+{
+    td_unbook(&placement->chosen, placement->booked_ns);
+    for (size_t i = 0; i < placement->offer_count; i++)
+        td_plan_release(placement->offers[i].plan);
+    *placement = (td_placement){0};
 }
 
 /* Steps write to their results' homes, so only a result that is an input can be elsewhere. */
 static const td_home *source_to_copy(const td_request *request, size_t result)
 {
     const td_home *source = &request->homes[request->program.results[result]];
-    return source == request->results[result] ? NULL : source;
+    return request->results[result] && source != request->results[result] ? source : NULL;
 }
 
 size_t td_request_bytes_to_copy(const td_request *request)
@@ -91,35 +141,6 @@ size_t td_request_bytes_to_copy(const td_request *request)
         if (source_to_copy(request, i))
             bytes += td_spec_bytes(td_result_spec(request, i));
     return bytes;
-}
-
-static td_code run_step(td_request *request, td_error *error)
-{
-    const td_program_step *step = &request->program.steps[request->next_step];
-    const td_home *outputs = &request->homes[step->first_output];
-    if (outputs->kind == TD_HOME_ALIAS)
-        return TD_OK;
-    td_place from[TD_MAX_OPERANDS], to[TD_MAX_OPERANDS];
-    td_launch launch = {from, to, {&request->cancelled, request->deadline_ns}};
-    for (int i = 0; i < step->job.input_count; i++)
-        from[i] = (td_place){request->homes[step->inputs[i]].data};
-    for (int i = 0; i < step->job.output_count; i++)
-        to[i] = (td_place){outputs[i].data};
-
-    td_placement *placement = &request->placements[request->next_step];
-    const td_code code = td_plan_run(placement->plan, &launch, error);
-    placement->compute_ns = launch.compute_ns;
-    if (code != TD_OK)
-        td_error_prefix(error, "backend %s", placement->device->backend->name);
-    return code;
-}
-
-td_code td_request_run_step(td_request *request, td_error *error)
-{
-    TD_TRY(td_blame_step(run_step(request, error), request->next_step, request->graph.step_count,
-                         error));
-    request->next_step++;
-    return TD_OK;
 }
 
 const char *td_request_stores(const td_request *request, size_t result)
@@ -136,8 +157,9 @@ bool td_result_is_in_reply(const td_request *request, size_t result)
 td_step_record td_request_step_record(const td_request *request, size_t step)
 {
     const td_placement *placement = &request->placements[step];
-    return (td_step_record){request->graph.steps[step].op.kind, placement->device->backend->name,
-                            placement->device->facts.name, placement->compute_ns};
+    const td_backend_device *device = placement->chosen.device;
+    return (td_step_record){request->graph.steps[step].op.kind, device->backend->name,
+                            device->facts.name, placement->compute_ns};
 }
 
 td_code td_request_deliver(td_request *request, td_error *error)
@@ -155,7 +177,8 @@ td_code td_request_deliver(td_request *request, td_error *error)
 void td_request_clear(td_request *request)
 {
     for (size_t i = 0; i < request->home_count; i++) {
-        const td_home *home = &request->homes[i];
+        td_home *home = &request->homes[i];
+        td_home_leave_device(home);
         td_buffer_release(home->resident);
         if (home->region)
             td_region_leave(home->region, home->extent);
@@ -163,7 +186,7 @@ void td_request_clear(td_request *request)
     for (size_t i = 0; i < request->cell_count; i++)
         td_buffer_release(request->cells[i].buffer);
     for (size_t i = 0; request->placements && i < request->program.step_count; i++)
-        td_plan_release(request->placements[i].plan);
+        td_placement_clear(&request->placements[i]);
     td_charge_release(&request->funds);
     td_program_clear(&request->program);
     td_arena_clear(&request->arena);

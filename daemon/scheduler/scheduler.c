@@ -1,310 +1,214 @@
 #include "daemon/scheduler/scheduler.h"
 
-#include <inttypes.h>
-#include <pthread.h>
-
 #include "core/error.h"
+#include "core/infer.h"
 #include "daemon/scheduler/binding.h"
 #include "daemon/scheduler/layout.h"
 #include "daemon/scheduler/placement.h"
+#include "daemon/scheduler/step.h"
+#include "daemon/scheduler/trials.h"
+#include "host/log.h"
 
 /* Waking a lane costs about this much. */
 static const double handover_seconds = 15e-6;
 
 static const double copy_seconds_per_byte = 0.1e-9;
 
-/* A device that runs any number of jobs at once has a lane for each of these costs, so that no
- * request waits behind one that is far slower. Other devices have one lane. Requests without
- * steps only copy, and have lanes of their own after the last device's. */
-static const double lane_limits[] = {1e-3, 30e-3, 1};
-enum { LANES_PER_DEVICE = TD_COUNT(lane_limits) + 1 };
-
-/* A queue, with threads that start as they are first needed. Under the scheduler's lock. */
-typedef struct td_lane {
-    td_scheduler *scheduler;
-    td_turns waiting;
-    int waiting_count;
-    pthread_cond_t work_arrived;
-    pthread_t *threads;
-    int thread_count, idle_count, most_threads;
-} td_lane;
+/* They only wait, and one long compile or load must not hold up all other requests. */
+enum { WAITING_ROOM_THREADS = 4 };
 
 struct td_scheduler {
-    const td_settings *settings;
-    const td_registry *registry;
-
-    pthread_mutex_t lock;
-    int64_t waiting_count;
-    bool stopping;
-    size_t lane_count;
-    td_lane lanes[];
+    td_lanes lanes;
+    td_fleet fleet;
+    td_trials trials;
+    td_lane copy_lanes[TD_COST_CLASSES]; /* for requests that have no step to run */
 };
 
-static td_request *request_of(td_turn *turn)
+typedef struct stop {
+    td_lane *lane;
+    int most_threads;
+    const td_offer *offer; /* NULL unless the lane is a device's */
+} stop;
+
+static stop next_stop(td_scheduler *scheduler, const td_request *request)
 {
-    return TD_CONTAINER_OF(turn, td_request, turn);
+    const int threads = scheduler->fleet.threads;
+    if (request->awaited)
+        return (stop){&request->awaited->waiting_room, WAITING_ROOM_THREADS};
+    size_t step = request->next_step;
+    while (step < request->program.resolved_count && td_step_is_alias(request, step))
+        step++;
+    if (step == request->program.resolved_count)
+        return (stop){&scheduler->copy_lanes[td_cost_class(NULL, request->seconds)], threads};
+    const td_offer *offer = &request->placements[step].chosen;
+    const int concurrency = offer->device->facts.concurrency;
+    return (stop){&offer->station->lanes[td_cost_class(offer->device, request->seconds)],
+                  concurrency > 0 ? concurrency : threads, offer};
 }
 
-static int concurrency_of(const td_registry *registry, size_t device)
+static bool runs_on_any_thread(stop next, const td_request *request)
 {
-    return device < registry->backend_count ? registry->backends[device]->devices->facts.concurrency
-                                            : 0;
+    return !request->awaited && (!next.offer || (td_is_direct(next.offer->device) &&
+                                                 next.offer->device->facts.concurrency == 0));
 }
 
-static td_lane *lane_for(td_scheduler *scheduler, const td_request *request)
+/* Finds homes and devices for all that the program has resolved since the last time. */
+static td_code arrange(td_scheduler *scheduler, td_request *request, td_error *error)
 {
-    const td_registry *registry = scheduler->registry;
-    size_t device = request->graph.step_count > 0 ? 0 : registry->backend_count;
-    while (device < registry->backend_count &&
-           registry->backends[device] != request->placements[request->next_step].device->backend)
-        device++;
-    size_t lane = 0;
-    while (concurrency_of(registry, device) == 0 && lane < TD_COUNT(lane_limits) &&
-           request->seconds > lane_limits[lane])
-        lane++;
-    return &scheduler->lanes[device * LANES_PER_DEVICE + lane];
-}
-
-static void fail(td_request *request, td_code code, td_error *error)
-{
-    error->code = code;
-    request->sink->finish(request, error);
-}
-
-static td_code refuse_as_full(const td_scheduler *scheduler, td_error *error)
-{
-    return td_fail(error, TD_RESOURCE_EXHAUSTED,
-                   "%" PRId64 " requests are waiting, which is all that max-queue allows",
-                   scheduler->settings->max_queue);
-}
-
-/* Call with the lock held, as for the next two. */
-static void leave_lane(td_request *request)
-{
-    td_lane *lane = request->waiting_in;
-    td_turns_leave(&lane->waiting, &request->turn);
-    request->waiting_in = NULL;
-    request->queue_ns += td_now_ns() - request->waiting_since_ns;
-    request->caller->queued--;
-    lane->waiting_count--;
-    lane->scheduler->waiting_count--;
-}
-
-/* A full queue makes room at the cost of the caller that has the most in it. */
-static td_request *displace(td_scheduler *scheduler, const td_caller *newcomer)
-{
-    td_request *newest = NULL;
-    int64_t most = newcomer->queued + 1;
-    for (size_t i = 0; i < scheduler->lane_count; i++) {
-        for (td_turn *turn = scheduler->lanes[i].waiting.first; turn; turn = turn->next) {
-            if (turn->caller->queued > most) {
-                most = turn->caller->queued;
-                newest = request_of(turn->ahead);
-            }
-        }
+    TD_TRY(td_bind_results(request, error));
+    td_find_aliases(request);
+    TD_TRY(td_place_steps(&scheduler->fleet, request, TD_PLACE_FOR_SPEED, error));
+    td_code code = td_lay_out(request, error);
+    if (code != TD_OK && request->rerun_from != SIZE_MAX) {
+        /* It may fit if it need not keep what a rerun would read. */
+        TD_TRY(td_place_steps(&scheduler->fleet, request, TD_PLACE_SAFELY, error));
+        code = td_lay_out(request, error);
     }
-    if (newest)
-        leave_lane(newest);
-    return newest;
+    return code == TD_OK ? td_check_reply_size(request, error) : code;
 }
 
-static void *serve_lane(void *argument);
+/* After a model whose outputs had dynamic shapes. */
+static td_code resume(td_scheduler *scheduler, td_request *request, td_error *error)
+{
+    TD_TRY(td_program_resume(&request->program, &request->graph, error));
+    TD_TRY(arrange(scheduler, request, error));
+    td_trials_consider(&scheduler->trials, request);
+    return td_request_grow(request, error);
+}
 
-static td_code join_lane(td_lane *lane, td_request *request, td_request **displaced,
+/* What lay only on a device may be gone, so this goes back to before anything did. */
+static td_code start_over(td_scheduler *scheduler, td_request *request, td_error *error)
+{
+    for (size_t i = 0; i < request->home_count; i++)
+        td_home_leave_device(&request->homes[i]);
+    if (request->rerun_from < request->next_step)
+        request->next_step = request->rerun_from;
+    return td_place_steps(&scheduler->fleet, request, TD_PLACE_SAFELY, error);
+}
+
+static td_code take_step(td_scheduler *scheduler, td_request *request, td_error *error)
+{
+    const td_placement *placement = &request->placements[request->next_step];
+    if (placement->is_optional && !td_plan_is_ready(placement->chosen.plan))
+        return start_over(scheduler, request, error);
+    const bool ends_stage = request->next_step + 1 == request->program.resolved_count &&
+                            !td_can_infer(&request->program);
+    const td_code code = td_run_step(request, error);
+    if (code == TD_OK)
+        return ends_stage ? resume(scheduler, request, error) : TD_OK;
+    if (code == TD_CANCELLED || code == TD_DEADLINE_EXCEEDED)
+        return code;
+
+    td_note_failure(placement->chosen.plan);
+    if (code == TD_UNAVAILABLE)
+        td_copies_drop_stale(request->memory->copies);
+    if (!placement->is_optional)
+        return code;
+    td_log(TD_LOG_DEBUG, "rerunning a request elsewhere: %s", error->message);
+    return start_over(scheduler, request, error);
+}
+
+/* Runs steps for as long as they belong to this lane, or cost less than a hand-over. Sets `next` if
+ * the request must move. */
+static td_code run_steps(td_scheduler *scheduler, td_lane *lane, td_request *request, stop *next,
                          td_error *error)
 {
-    td_scheduler *scheduler = lane->scheduler;
     TD_TRY(td_request_check_wanted(request, error));
-    if (request->next_step == 0 && scheduler->waiting_count >= scheduler->settings->max_queue) {
-        *displaced = displace(scheduler, request->caller);
-        if (!*displaced)
-            return refuse_as_full(scheduler, error);
-    }
-
-    if (lane->idle_count <= lane->waiting_count && lane->thread_count < lane->most_threads &&
-        pthread_create(&lane->threads[lane->thread_count], NULL, serve_lane, lane) == 0)
-        pthread_setname_np(lane->threads[lane->thread_count++], "td-lane");
-    if (lane->thread_count == 0)
-        return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot start a thread");
-
-    td_turns_join(&lane->waiting, &request->turn, request->caller);
-    request->waiting_in = lane;
-    request->waiting_since_ns = td_now_ns();
-    request->caller->queued++;
-    lane->waiting_count++;
-    scheduler->waiting_count++;
-    return TD_OK;
-}
-
-static void enqueue(td_lane *lane, td_request *request)
-{
-    td_error error;
-    td_request *displaced = NULL;
-    pthread_mutex_lock(&lane->scheduler->lock);
-    const td_code code = join_lane(lane, request, &displaced, &error);
-    pthread_mutex_unlock(&lane->scheduler->lock);
-    if (code == TD_OK)
-        pthread_cond_signal(&lane->work_arrived);
-    else
-        fail(request, code, &error);
-    if (displaced)
-        fail(displaced, refuse_as_full(lane->scheduler, &error), &error);
-}
-
-/* Runs steps for as long as they belong to this lane. Sets `next` if one does not. */
-static td_code run_steps(td_lane *lane, td_request *request, td_lane **next, td_error *error)
-{
-    TD_TRY(td_request_check_wanted(request, error));
+    if (request->awaited)
+        TD_TRY(td_place_steps(&scheduler->fleet, request, TD_PLACE_PATIENTLY, error));
     TD_TRY(td_request_load(request, error));
     while (request->next_step < request->graph.step_count) {
-        td_lane *wanted = lane_for(lane->scheduler, request);
-        if (wanted != lane) {
+        const stop wanted = next_stop(scheduler, request);
+        if (wanted.lane != lane &&
+            (!runs_on_any_thread(wanted, request) ||
+             (wanted.offer && td_plan_seconds(wanted.offer->plan) > handover_seconds))) {
             *next = wanted;
             return TD_OK;
         }
-        TD_TRY(td_request_run_step(request, error));
+        TD_TRY(take_step(scheduler, request, error));
         TD_TRY(td_request_check_wanted(request, error));
+        if (request->awaited) {
+            *next = next_stop(scheduler, request);
+            return TD_OK;
+        }
     }
     return td_request_deliver(request, error);
 }
 
-static void advance(td_lane *lane, td_request *request)
+static void advance(td_scheduler *scheduler, td_lane *lane, td_request *request)
 {
     td_error error;
     error.message[0] = '\0';
-    td_lane *next = NULL;
-    const td_code code = run_steps(lane, request, &next, &error);
+    stop next = {0};
+    const td_code code = run_steps(scheduler, lane, request, &next, &error);
     if (code != TD_OK)
-        fail(request, code, &error);
-    else if (next)
-        enqueue(next, request);
+        td_request_fail(request, code, &error);
+    else if (next.lane)
+        td_lanes_join(&scheduler->lanes, next.lane, next.most_threads, request);
     else
         request->sink->finish(request, NULL);
 }
 
-static void *serve_lane(void *argument)
+static void serve(td_lane *lane, td_request *request)
 {
-    td_lane *lane = argument;
-    td_scheduler *scheduler = lane->scheduler;
-    pthread_mutex_lock(&scheduler->lock);
-    while (!scheduler->stopping) {
-        if (lane->waiting.first) {
-            td_request *request = request_of(lane->waiting.first);
-            leave_lane(request);
-            pthread_mutex_unlock(&scheduler->lock);
-            advance(lane, request);
-            pthread_mutex_lock(&scheduler->lock);
-        } else {
-            lane->idle_count++;
-            pthread_cond_wait(&lane->work_arrived, &scheduler->lock);
-            lane->idle_count--;
-        }
-    }
-    pthread_mutex_unlock(&scheduler->lock);
-    return NULL;
+    advance(TD_CONTAINER_OF(lane->all, td_scheduler, lanes), lane, request);
 }
 
 td_code td_scheduler_check(td_scheduler *scheduler, td_request *request, td_error *error)
 {
-    const td_settings *settings = scheduler->settings;
-    TD_TRY(td_bind_destinations(request, error));
-    TD_TRY(td_lay_out(request, td_budget_most_work(request->memory->budget), error));
-    TD_TRY(td_place_steps(request, scheduler->registry, error));
-    if (!(request->seconds <= (double)settings->max_work))
-        return td_fail(
-            error, TD_RESOURCE_EXHAUSTED,
-            "the request would take about %.0f processor seconds; max-work allows %" PRId64,
-            request->seconds, settings->max_work);
-    return td_check_reply_size(request, error);
+    TD_TRY(td_bind_shared_inputs(request, error));
+    return arrange(scheduler, request, error);
 }
 
-static bool may_block(const td_request *request)
+static bool may_wait_for_disk(const td_request *request)
 {
     for (size_t i = 0; i < request->home_count; i++)
         if (request->homes[i].region && td_region_may_block(request->homes[i].region))
             return true;
-    if (request->graph.step_count == 0)
-        return false;
-    const td_device *device = &request->placements[0].device->facts;
-    return device->kind != TD_DEVICE_CPU || device->concurrency != 0;
-}
-
-static bool runs_at_once(td_lane *lane, const td_request *request)
-{
-    if (request->seconds > handover_seconds || may_block(request))
-        return false;
-    pthread_mutex_lock(&lane->scheduler->lock);
-    const bool nobody_ahead = !lane->waiting.first;
-    pthread_mutex_unlock(&lane->scheduler->lock);
-    return nobody_ahead;
+    return false;
 }
 
 void td_scheduler_submit(td_scheduler *scheduler, td_request *request)
 {
+    td_trials_consider(&scheduler->trials, request);
     request->seconds += copy_seconds_per_byte * (double)td_request_bytes_to_copy(request);
-    td_lane *lane = lane_for(scheduler, request);
-    if (runs_at_once(lane, request))
-        advance(lane, request);
+    const stop first = next_stop(scheduler, request);
+    if (request->seconds <= handover_seconds && runs_on_any_thread(first, request) &&
+        !may_wait_for_disk(request) && td_lane_is_clear(&scheduler->lanes, first.lane))
+        advance(scheduler, first.lane, request);
     else
-        enqueue(lane, request);
+        td_lanes_join(&scheduler->lanes, first.lane, first.most_threads, request);
 }
 
 void td_scheduler_cancel(td_scheduler *scheduler, td_request *request)
 {
-    pthread_mutex_lock(&scheduler->lock);
-    __atomic_store_n(&request->cancelled, 1, __ATOMIC_RELAXED);
-    const bool was_waiting = request->waiting_in != NULL;
-    if (was_waiting)
-        leave_lane(request);
-    pthread_mutex_unlock(&scheduler->lock);
-
-    td_error error;
-    if (was_waiting)
-        fail(request, td_request_check_wanted(request, &error), &error);
+    td_lanes_cancel(&scheduler->lanes, request);
 }
 
 int64_t td_scheduler_waiting(td_scheduler *scheduler)
 {
-    pthread_mutex_lock(&scheduler->lock);
-    const int64_t count = scheduler->waiting_count;
-    pthread_mutex_unlock(&scheduler->lock);
-    return count;
+    return td_lanes_waiting(&scheduler->lanes);
 }
 
 td_scheduler *td_scheduler_create(const td_settings *settings, const td_registry *registry)
 {
-    const size_t lane_count = (registry->backend_count + 1) * LANES_PER_DEVICE;
-    td_scheduler *scheduler = malloc(sizeof *scheduler + lane_count * sizeof(td_lane));
+    td_scheduler *scheduler = malloc(sizeof *scheduler);
     if (!scheduler)
         return NULL;
-    *scheduler = (td_scheduler){settings, registry, PTHREAD_MUTEX_INITIALIZER};
-    for (; scheduler->lane_count < lane_count; scheduler->lane_count++) {
-        const int concurrency = concurrency_of(registry, scheduler->lane_count / LANES_PER_DEVICE);
-        td_lane *lane = &scheduler->lanes[scheduler->lane_count];
-        *lane = (td_lane){scheduler, .work_arrived = PTHREAD_COND_INITIALIZER,
-                          .most_threads = concurrency > 0 ? concurrency : (int)settings->threads};
-        lane->threads = calloc((size_t)lane->most_threads, sizeof(pthread_t));
-        if (!lane->threads) {
-            td_scheduler_destroy(scheduler);
-            return NULL;
-        }
-    }
-    return scheduler;
+    *scheduler = (td_scheduler){{settings, serve, PTHREAD_MUTEX_INITIALIZER},
+                                .trials = {scheduler, &scheduler->fleet}};
+    if (td_fleet_init(&scheduler->fleet, registry, (int)settings->threads))
+        return scheduler;
+    td_scheduler_destroy(scheduler);
+    return NULL;
 }
 
 void td_scheduler_destroy(td_scheduler *scheduler)
 {
     if (!scheduler)
         return;
-    pthread_mutex_lock(&scheduler->lock);
-    scheduler->stopping = true;
-    pthread_mutex_unlock(&scheduler->lock);
-    for (td_lane *lane = scheduler->lanes; lane < scheduler->lanes + scheduler->lane_count;
-         lane++) {
-        pthread_cond_broadcast(&lane->work_arrived);
-        for (int i = 0; i < lane->thread_count; i++)
-            pthread_join(lane->threads[i], NULL);
-        free(lane->threads);
-    }
+    td_scheduler_cancel(scheduler, &scheduler->trials.request);
+    td_lanes_stop(&scheduler->lanes);
+    td_fleet_clear(&scheduler->fleet);
     free(scheduler);
 }

@@ -1,4 +1,4 @@
-/* Queues of waiting requests, and the threads that run them. Thread-safe. */
+/* Takes a request through its steps, each on the lane of its device. Thread-safe. */
 #pragma once
 
 #include "daemon/scheduler/request.h"
@@ -13,7 +13,8 @@ td_scheduler *td_scheduler_create(const td_settings *settings, const td_registry
 void td_scheduler_destroy(td_scheduler *scheduler);
 
 /* Finds a home for each tensor of a compiled request and a device for each step, and refuses a
- * request that could never run. */
+ * request that could never run. What depends on a model's dynamic outputs, or on a backend that is
+ * yet to start, is checked only after the request is submitted. */
 td_code td_scheduler_check(td_scheduler *scheduler, td_request *request, td_error *error);
 
 /* Takes a checked request with its funds, and answers through its sink: at once, on this thread, if

@@ -181,7 +181,7 @@ static td_code refuse(const td_budget *budget, const char *when, int64_t bytes, 
                    when, bytes, budget->total, budget->held[TD_FOR_STORE], budget->limit);
 }
 
-td_code td_charge_resize(td_charge *charge, int64_t bytes, td_error *error)
+static td_code resize(td_charge *charge, int64_t bytes, bool keeps_to_share, td_error *error)
 {
     if (bytes == charge->bytes)
         return TD_OK;
@@ -189,15 +189,26 @@ td_code td_charge_resize(td_charge *charge, int64_t bytes, td_error *error)
     pthread_mutex_lock(&budget->lock);
     const td_purpose purpose = by_size(charge->purpose, bytes);
     const int64_t available = budget->limit - budget->total + charge->bytes;
-    const int64_t besides = charge->caller ? charge->caller->held[purpose] -
-                                                 (purpose == charge->purpose ? charge->bytes : 0)
-                                           : 0;
+    const int64_t besides =
+        charge->caller && keeps_to_share
+            ? charge->caller->held[purpose] - (purpose == charge->purpose ? charge->bytes : 0)
+            : 0;
     const bool fits =
         bytes < charge->bytes || (bytes <= available && within_share(besides, bytes, available));
     if (fits)
         count(charge, purpose, bytes);
     settle(budget, NULL);
     return fits ? TD_OK : refuse(budget, "", bytes, error);
+}
+
+td_code td_charge_resize(td_charge *charge, int64_t bytes, td_error *error)
+{
+    return resize(charge, bytes, true, error);
+}
+
+td_code td_charge_insist(td_charge *charge, int64_t bytes, td_error *error)
+{
+    return resize(charge, bytes, false, error);
 }
 
 void td_charge_release(td_charge *charge)

@@ -29,6 +29,9 @@ typedef struct td_charge {
 td_code td_charge_resize(td_charge *charge, int64_t bytes, td_error *error);
 void td_charge_release(td_charge *charge);
 
+/* Likewise, whatever the caller's share, for a request that is under way. */
+td_code td_charge_insist(td_charge *charge, int64_t bytes, td_error *error);
+
 /* Moves `bytes`, which it must have, to a charge of their own. */
 td_charge td_charge_split(td_charge *charge, int64_t bytes);
 
@@ -82,7 +85,7 @@ int64_t td_budget_itemise(td_budget *budget, int64_t held[TD_PURPOSES]);
 /* The most that a claim for work could ever get, beside what is stored now. */
 int64_t td_budget_most_work(td_budget *budget);
 
-/* How much memory may be kept for reuse beside what is held. */
+/* How much memory spare buffers and device copies may take beside what is held. */
 int64_t td_budget_room_for_spares(td_budget *budget);
 
 bool td_budget_has_waiters(td_budget *budget);

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "core/memfd.h"
-#include "daemon/backends/operands.h"
+#include "daemon/store/copies.h"
 
 enum {
     ALIGNMENT = 64,
@@ -25,6 +25,7 @@ typedef struct mapped {
 
 struct td_buffers {
     td_budget *budget;
+    td_copies *copies;
     td_alarm *alarm;
 
     pthread_mutex_t lock; /* guards every change to the rest */
@@ -42,8 +43,11 @@ td_buffer *td_buffer_retain(td_buffer *buffer)
 
 void td_buffer_release(td_buffer *buffer)
 {
-    if (buffer && --buffer->references == 0)
-        buffer->destroy(buffer);
+    if (!buffer || --buffer->references > 0)
+        return;
+    if (buffer->copied_in)
+        td_copies_forget(buffer->copied_in, buffer);
+    buffer->destroy(buffer);
 }
 
 int64_t td_descriptor_allowance(void)
@@ -51,11 +55,11 @@ int64_t td_descriptor_allowance(void)
     return sysconf(_SC_OPEN_MAX) / 4;
 }
 
-td_buffers *td_buffers_create(td_budget *budget, td_alarm *alarm)
+td_buffers *td_buffers_create(td_budget *budget, td_copies *copies, td_alarm *alarm)
 {
     td_buffers *pool = malloc(sizeof *pool);
     if (pool)
-        *pool = (td_buffers){budget, alarm, PTHREAD_MUTEX_INITIALIZER};
+        *pool = (td_buffers){budget, copies, alarm, PTHREAD_MUTEX_INITIALIZER};
     return pool;
 }
 
@@ -107,9 +111,11 @@ void td_buffers_make_room(td_buffers *pool, size_t bytes)
 {
     if (bytes <= TD_SMALL_BYTES) /* it may be for the poller, and unmapping is slow */
         return;
+    const int64_t room = td_budget_room_for_spares(pool->budget);
     while (pool->spare_count > 0 && (pool->spare_count > MOST_SPARES ||
-                                     pool->spare_bytes > td_budget_room_for_spares(pool->budget)))
+                                     pool->spare_bytes + td_copies_bytes(pool->copies) > room))
         drop_oldest(pool, INT64_MAX);
+    td_copies_shrink(pool->copies, room);
 }
 
 void td_buffers_tidy(td_buffers *pool, int64_t now_ns)

@@ -12,6 +12,10 @@ struct td_buffer {
     atomic_int references;
     void (*destroy)(td_buffer *buffer);
     td_charge charge;
+
+    /* For copies.c. */
+    struct td_copies *copied_in; /* NULL unless it has had a copy */
+    struct td_copy *copies;
 };
 
 td_buffer *td_buffer_retain(td_buffer *buffer);
@@ -24,7 +28,7 @@ int64_t td_descriptor_allowance(void);
 
 typedef struct td_buffers td_buffers;
 
-td_buffers *td_buffers_create(td_budget *budget, td_alarm *alarm);
+td_buffers *td_buffers_create(td_budget *budget, struct td_copies *copies, td_alarm *alarm);
 
 /* After the last buffer is released. */
 void td_buffers_destroy(td_buffers *pool);
@@ -37,7 +41,8 @@ int64_t td_buffer_cost(size_t bytes);
 td_code td_buffer_create(td_buffers *pool, size_t bytes, td_charge *funds, td_buffer **buffer,
                          td_error *error);
 
-/* Before allocating: gives spare buffers back until the rest fit beside what the budget holds. */
+/* Before allocating: drops spare buffers, and then device copies, until the rest fit beside what
+ * the budget holds. */
 void td_buffers_make_room(td_buffers *pool, size_t bytes);
 
 /* Gives back those that have lain unused. */

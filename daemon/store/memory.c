@@ -12,10 +12,12 @@ td_code td_memory_init(td_memory *memory, const td_settings *settings,
 {
     *memory = (td_memory){settings, {INT64_MAX, alarm_changed, context}};
     memory->budget = td_budget_create(settings, &memory->alarm);
-    memory->buffers = td_buffers_create(memory->budget, &memory->alarm);
+    memory->copies = td_copies_create(memory->budget);
+    memory->buffers = td_buffers_create(memory->budget, memory->copies, &memory->alarm);
     memory->regions = td_regions_create(settings, &memory->alarm);
     memory->residents = td_residents_create(settings, &memory->alarm);
-    return memory->budget && memory->buffers && memory->regions && memory->residents
+    return memory->budget && memory->copies && memory->buffers && memory->regions &&
+                   memory->residents
                ? TD_OK
                : td_out_of_memory(error);
 }
@@ -39,6 +41,7 @@ void td_memory_clear(td_memory *memory)
     await_last_buffers(memory);
     td_regions_destroy(memory->regions);
     td_buffers_destroy(memory->buffers);
+    td_copies_destroy(memory->copies);
     td_budget_destroy(memory->budget);
     *memory = (td_memory){0};
 }
@@ -72,5 +75,6 @@ td_memory_figures td_memory_measure(td_memory *memory)
                                .scratch = held[TD_FOR_SCRATCH],
                                .store = held[TD_FOR_STORE],
                                .spare = td_buffers_spare_bytes(memory->buffers),
+                               .device_copies = td_copies_bytes(memory->copies),
                                .resident_count = td_residents_count(memory->residents)};
 }

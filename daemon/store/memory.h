@@ -1,6 +1,7 @@
 /* Everything that holds or counts tensors' bytes. */
 #pragma once
 
+#include "daemon/store/copies.h"
 #include "daemon/store/regions.h"
 #include "daemon/store/residents.h"
 
@@ -8,6 +9,7 @@ typedef struct td_memory {
     const td_settings *settings;
     td_alarm alarm;
     td_budget *budget;
+    td_copies *copies;
     td_buffers *buffers;
     td_regions *regions;
     td_residents *residents;
@@ -28,8 +30,8 @@ void td_memory_tidy(td_memory *memory);
 /* In bytes, but for the count. */
 typedef struct td_memory_figures {
     int64_t limit, in_use;
-    int64_t work, intake, scratch, store, device_copies; /* these add up to `in_use` */
-    int64_t spare;                                       /* buffers kept for reuse, beside that */
+    int64_t work, intake, scratch, store; /* these add up to `in_use` */
+    int64_t spare, device_copies;         /* beside that, and they give way to it */
     int64_t resident_count;
 } td_memory_figures;
 

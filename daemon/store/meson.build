@@ -1,3 +1,3 @@
 daemon_sources += files(
-  'budget.c', 'buffer.c', 'memory.c', 'regions.c', 'residents.c',
+  'budget.c', 'buffer.c', 'copies.c', 'memory.c', 'regions.c', 'residents.c',
 )
