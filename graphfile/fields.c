@@ -83,6 +83,12 @@ bool td_read_integers(json_t *list, int64_t *values, size_t capacity, int64_t *c
     return true;
 }
 
+const char *td_read_any(json_t *value, void *target)
+{
+    *(json_t **)target = value;
+    return value ? NULL : "given";
+}
+
 const char *td_read_flag(json_t *value, void *target)
 {
     *(bool *)target = json_is_true(value);

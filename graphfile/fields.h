@@ -33,6 +33,7 @@ const char *td_text_of(const json_t *value);
 
 bool td_read_integers(json_t *list, int64_t *values, size_t capacity, int64_t *count);
 
+td_field_reader td_read_any;     /* json_t * */
 td_field_reader td_read_flag;    /* bool */
 td_field_reader td_read_integer; /* int64_t */
 td_field_reader td_read_real;    /* double */

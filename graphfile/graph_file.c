@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "graphfile/step.h"
 
-static td_code load_json(td_graph_file *file, const char *text, size_t size, td_error *error)
+td_code td_graph_json_parse(const void *text, size_t size, json_t **json, td_error *error)
 {
     static const char byte_order_mark[3] = {'\xef', '\xbb', '\xbf'};
     if (size == 0)
@@ -15,8 +15,9 @@ static td_code load_json(td_graph_file *file, const char *text, size_t size, td_
                           TD_MAX_GRAPH_FILE);
     const size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
     json_error_t problem;
-    file->json = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &problem);
-    if (!file->json)
+    *json =
+        json_loadb((const char *)text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &problem);
+    if (!*json)
         return td_invalid(error,
                           "line %d, column %d: %s; it must be JSON in UTF-8, without comments or "
                           "trailing commas",
@@ -46,10 +47,15 @@ static td_code add_step(td_graph_file *file, json_t *value, td_error *error)
     return copy_names(text.outputs, &step->outputs, error);
 }
 
-static const char *read_steps(json_t *value, void *target)
+static bool is_pipeline(json_t *graph)
 {
-    *(json_t **)target = value;
-    return json_array_size(value) > 0 ? NULL : "a list of one or more steps";
+    size_t i;
+    json_t *item;
+    json_array_foreach(json_object_get(graph, "steps"), i, item)
+        if (td_is_model_step(item))
+            return true;
+    return json_object_get(graph, "constants") ||
+           json_object_get(td_list_item(json_object_get(graph, "inputs"), 0), "name");
 }
 
 static td_code parse(td_graph_file *file, const void *text, size_t size, td_error *error)
@@ -59,11 +65,14 @@ static td_code parse(td_graph_file *file, const void *text, size_t size, td_erro
     } lists;
     static const td_field fields[] = {
         {"inputs", td_read_names, offsetof(struct lists, inputs), .required = true},
-        {"steps", read_steps, offsetof(struct lists, steps), .required = true},
+        {"steps", td_read_steps, offsetof(struct lists, steps), .required = true},
         {"outputs", td_read_names, offsetof(struct lists, outputs), .required = true},
         {0},
     };
-    TD_TRY(load_json(file, text, size, error));
+    TD_TRY(td_graph_json_parse(text, size, &file->json, error));
+    if (is_pipeline(file->json))
+        return td_invalid(error, "it has a model, constants or typed inputs, so it is a pipeline: "
+                                 "put it in the daemon's model folder and call it with infer");
     TD_TRY(td_read_fields(file->json, "graph", fields, &lists, error));
     TD_TRY(copy_names(lists.inputs, &file->inputs, error));
     file->steps = calloc(td_list_size(lists.steps), sizeof *file->steps);

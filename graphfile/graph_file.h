@@ -20,3 +20,6 @@ td_code td_graph_file_parse(td_graph_file *file, const void *text, size_t size, 
 
 /* Takes a zeroed one too. */
 void td_graph_file_clear(td_graph_file *file);
+
+/* Only the JSON, for a reader of pipelines. */
+td_code td_graph_json_parse(const void *text, size_t size, struct json_t **json, td_error *error);

@@ -193,3 +193,14 @@ td_code td_read_step(json_t *object, td_step_text *step, td_error *error)
     *step = d.step;
     return TD_OK;
 }
+
+bool td_is_model_step(const json_t *object)
+{
+    return strcasecmp(td_text_of(json_object_get(object, "op")), "model") == 0;
+}
+
+const char *td_read_steps(json_t *value, void *target)
+{
+    *(json_t **)target = value;
+    return json_array_size(value) > 0 ? NULL : "a list of one or more steps";
+}

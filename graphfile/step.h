@@ -15,3 +15,8 @@ td_code td_read_step(json_t *object, td_step_text *step, td_error *error);
 
 /* What a file calls the op. */
 const char *td_step_op_name(const td_op *op);
+
+/* Only a pipeline can have one, and td_read_step does not read it. */
+bool td_is_model_step(const json_t *object);
+
+td_field_reader td_read_steps; /* json_t *, a list that is not empty */

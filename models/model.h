@@ -6,8 +6,6 @@
 
 #include <tensord/graph.h>
 
-#define TD_DYNAMIC (-1) /* a dimension, or a rank, that the model leaves open */
-
 typedef struct td_model td_model;
 
 typedef enum td_model_format {
@@ -41,8 +39,9 @@ typedef struct td_ports {
 typedef struct td_model_info {
     td_model_format format;
     td_ports inputs, outputs;
-    bool needs_runtime; /* some step runs on the onnxruntime plugin */
-    int64_t bytes;      /* that it holds, without the models that it uses */
+    bool needs_runtime;          /* some step runs on the onnxruntime plugin */
+    const td_whole_model *whole; /* what that plugin runs; NULL in a pipeline, so see `uses` */
+    int64_t bytes;               /* that it holds, without the models that it uses */
 
     /* What `find` gave a pipeline, which it holds. Load it again once one of them is replaced. */
     td_model *const *uses;

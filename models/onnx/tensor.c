@@ -11,8 +11,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "model files are littl
 td_code td_onnx_dtype(int64_t type, td_dtype *dtype, td_error *error)
 {
     static const char *const names[] = {
-        "undefined", "float32", "uint8",  "int8",      "uint16",     "int16",
-        "int32",     "int64",   "string", "bool",      "float16",    "float64",
+        "undefined", "float32", "uint8",     "int8",       "uint16",   "int16",
+        "int32",     "int64",   "string",    "bool",       "float16",  "float64",
         "uint32",    "uint64",  "complex64", "complex128", "bfloat16",
     };
     const bool is_named = (uint64_t)type < TD_COUNT(names);

@@ -5,7 +5,7 @@
 
 #include "models/onnx/wire.h"
 
-enum { TD_ONNX_FLOAT = 1, TD_ONNX_INT32 = 6, TD_ONNX_INT64 = 7 };
+enum { TD_ONNX_FLOAT = 1, TD_ONNX_INT64 = 7 };
 
 /* Fails with TD_UNIMPLEMENTED for a type that tensord lacks. */
 td_code td_onnx_dtype(int64_t type, td_dtype *dtype, td_error *error);

@@ -199,7 +199,8 @@ td_code td_outline_read(const ProtobufCMessageDescriptor *type, td_span source, 
     rewriter r = {source.at, &bytes, .error = error};
     TD_TRY(rewrite(&r, type, source, 1));
     ProtobufCAllocator allocator = td_arena_allocator(arena);
-    ProtobufCMessage *message = protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.bytes);
+    ProtobufCMessage *message =
+        protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.bytes);
     if (!message)
         return arena->failed ? td_out_of_memory(error)
                              : corrupt("a field has the wrong type", error);
