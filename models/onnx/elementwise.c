@@ -117,10 +117,10 @@ static td_term *lower_quantize(td_node *node)
 
 static td_term *lower_dequantize(td_node *node)
 {
-    td_term *y = node->inputs[0];
+    td_term *y = node->inputs[0], *scale = scale_of(node);
     if (node->inputs[2])
         y = apply_binary(node->b, (td_binary){TD_BINARY_SUB, TD_FLOAT32}, y, node->inputs[2]);
-    return apply_binary(node->b, (td_binary){TD_BINARY_MUL, TD_FLOAT32}, y, scale_of(node));
+    return apply_binary(node->b, (td_binary){TD_BINARY_MUL, TD_FLOAT32}, y, scale);
 }
 
 const td_operator td_elementwise_operators[] = {
