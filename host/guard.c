@@ -35,7 +35,9 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
 void td_guards_install(void)
 {
     const struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
-    sigaction(SIGBUS, &action, &inherited);
+    struct sigaction before;
+    if (sigaction(SIGBUS, &action, &before) == 0 && before.sa_sigaction != on_bus_error)
+        inherited = before;
 }
 
 td_guard *td_guard_mapping(void *start, size_t bytes)

@@ -1,4 +1,4 @@
-/* Keeps the daemon alive when a file shrinks under its mapping. Thread-safe.
+/* Keeps a process alive when a file shrinks under its mapping. Thread-safe.
  *
  * Touching a page that is gone raises SIGBUS, on any thread and deep in any plugin. The handler
  * puts zeros in the mapping's place and notes that it did, so the work ends in its own time, and
@@ -17,7 +17,7 @@ typedef struct td_guard {
     atomic_bool tripped;
 } td_guard;
 
-/* Call before the first mapping is guarded. */
+/* Call before the first mapping is guarded, and again if a library may have taken the signal. */
 void td_guards_install(void);
 
 /* NULL if all guards are in use. */

@@ -2,8 +2,15 @@ cc.has_header('utlist.h', required: true)
 host_dependencies = [core, threads, cc.find_library('dl')]
 host = declare_dependency(
   link_with: static_library('tdhost',
-    'execute.c', 'guard.c', 'log.c', 'module.c', 'services.c', 'workers.c',
+    'execute.c', 'guard.c', 'log.c', 'module.c', 'protocol.c', 'services.c', 'workers.c',
     dependencies: host_dependencies,
   ),
   dependencies: host_dependencies,
+)
+
+# It must link no gRPC and no C++, since a plugin may bring a C++ library of its own.
+executable('tensord-host', 'child/main.c', 'child/mappings.c', 'child/serve.c',
+  dependencies: host,
+  install: true,
+  install_dir: get_option('libexecdir'),
 )

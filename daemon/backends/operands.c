@@ -73,8 +73,3 @@ td_code td_launch_place(td_launch *launch, const td_run *shapes, int output, con
     *place = (td_place){0};
     return launch->place_output(launch, output, spec, place, error);
 }
-
-void td_unshare(int fd)
-{
-    (void)fd;
-}

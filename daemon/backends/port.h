@@ -34,7 +34,7 @@ typedef struct td_port {
     void (*release_plan)(td_backend *backend, td_handle plan);
 
     /* Of `shapes`, only the counts and the specs are set. */
-    td_code (*run)(const td_backend_device *device, td_handle plan, const td_run *shapes,
+    td_code (*run)(const td_backend_device *device, td_handle plan, double estimate, const td_run *shapes,
                    td_launch *launch, td_error *error);
 
     td_code (*allocate)(const td_backend_device *device, size_t bytes, const td_wait *wait,

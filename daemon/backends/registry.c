@@ -33,29 +33,55 @@ static td_code add_backend(td_registry *registry, td_backend *backend, td_error 
     return TD_OK;
 }
 
+static td_code add_isolated(td_registry *registry, const char *path, const td_settings *settings,
+                            td_error *error)
+{
+    td_backend *backend = td_isolated_backend_create(path, settings);
+    const td_backend *other = backend ? td_registry_find(registry, backend->name) : NULL;
+    if (!other)
+        return add_backend(registry, backend, error);
+    td_log(TD_LOG_WARNING, "skipping plugin isolated/%s: %s already provides the backend %s",
+           backend->file, other->file, other->name);
+    td_backend_destroy(backend);
+    return TD_OK;
+}
+
+/* Without a host, its plugins are isolated, and it need not exist. */
+static td_code add_folder(td_registry *registry, const char *folder, const td_settings *settings,
+                          const td_host *host, td_error *error)
+{
+    struct dirent **files;
+    const int count = scandir(folder, &files, is_plugin_file, alphasort);
+    if (count < 0 && !host && errno == ENOENT)
+        return TD_OK;
+    if (count < 0)
+        return td_fail(error, TD_NOT_FOUND, "cannot read plugin-dir %s: %s", folder,
+                       strerror(errno));
+    td_code code = TD_OK;
+    for (int i = 0; i < count && code == TD_OK; i++) {
+        char path[PATH_MAX + NAME_MAX + 1];
+        snprintf(path, sizeof path, "%s/%s", folder, files[i]->d_name);
+        code = host ? add_backend(registry,
+                                  td_local_backend_create(path, host, registry->backends,
+                                                          registry->backend_count),
+                                  error)
+                    : add_isolated(registry, path, settings, error);
+    }
+    for (int i = 0; i < count; i++)
+        free(files[i]);
+    free(files);
+    return code;
+}
+
 td_code td_registry_load(td_registry *registry, const td_settings *settings, const td_host *host,
                          td_error *error)
 {
     *registry = (td_registry){0};
     const char *folder = settings->plugin_dir;
-    struct dirent **files;
-    const int count = scandir(folder, &files, is_plugin_file, alphasort);
-    if (count < 0)
-        return td_fail(error, TD_NOT_FOUND, "cannot read plugin-dir %s: %s", folder,
-                       strerror(errno));
-    td_code code = TD_OK;
-    for (int i = 0; i < count; i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", folder, files[i]->d_name);
-        if (code == TD_OK)
-            code = add_backend(
-                registry,
-                td_local_backend_create(path, host, registry->backends, registry->backend_count),
-                error);
-        free(files[i]);
-    }
-    free(files);
-    TD_TRY(code);
+    char isolated[PATH_MAX];
+    snprintf(isolated, sizeof isolated, "%s/isolated", folder);
+    TD_TRY(add_folder(registry, folder, settings, host, error));
+    TD_TRY(add_folder(registry, isolated, settings, NULL, error));
     for (size_t i = 0; i < registry->backend_count; i++)
         if (registry->backends[i]->state != TD_BACKEND_FAILED)
             return TD_OK;

@@ -1,0 +1,246 @@
+#include "daemon/backends/channel.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+#include "core/error.h"
+#include "core/memfd.h"
+#include "daemon/backends/loans.h"
+
+/* Gives the descriptor, or -1 with errno. */
+static int make_shared(size_t bytes, void **data)
+{
+    const int fd = td_sealed_memfd(bytes);
+    *data = fd < 0 ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (*data != MAP_FAILED)
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+static void close_channel(td_channel *channel)
+{
+    if (channel->socket >= 0)
+        close(channel->socket);
+    if (channel->desk)
+        munmap(channel->desk, sizeof *channel->desk);
+    free(channel);
+}
+
+static td_code connect_channel(td_channel *channel, td_error *error)
+{
+    void *desk;
+    int pair[2];
+    const int fd = make_shared(sizeof(td_desk), &desk);
+    channel->desk = fd >= 0 ? desk : NULL;
+    const bool paired = fd >= 0 && td_ticking_socket_pair(pair);
+    const bool sent = paired && td_send_message(pair[0], "", 1, fd, MSG_DONTWAIT) &&
+                      td_send_message(channel->child->control, "", 1, pair[1], MSG_DONTWAIT);
+    const int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    if (paired) {
+        channel->socket = pair[0];
+        close(pair[1]);
+    }
+    if (sent)
+        return TD_OK;
+    if (cause == EPIPE || cause == ECONNRESET)
+        return td_child_kill(channel->child, NULL, error);
+    return td_fail(error, TD_UNAVAILABLE, "cannot reach its process: %s", strerror(cause));
+}
+
+static td_code open_channel(td_child *child, td_channel **opened, td_error *error)
+{
+    td_channel *channel = malloc(sizeof *channel);
+    if (!channel)
+        return td_out_of_memory(error);
+    channel->child = child;
+    channel->socket = -1;
+    const td_code code = connect_channel(channel, error);
+    if (code == TD_OK)
+        *opened = channel;
+    else
+        close_channel(channel);
+    return code;
+}
+
+static void leave_child(td_child *child, td_channel *channel)
+{
+    pthread_mutex_lock(&child->lock);
+    if (channel)
+        LL_PREPEND(child->idle_channels, channel);
+    if (--child->callers == 0 && child->pid == 0)
+        pthread_cond_broadcast(&child->changed);
+    pthread_mutex_unlock(&child->lock);
+}
+
+td_code td_channel_enter(td_child *child, unsigned life, const td_wait *wait, td_channel **entered,
+                         td_error *error)
+{
+    pthread_mutex_lock(&child->lock);
+    const bool lives = life != 0 && life == child->backend.life;
+    const pid_t pid = child->pid;
+    td_channel *channel = lives ? child->idle_channels : NULL;
+    if (channel)
+        child->idle_channels = channel->next;
+    child->callers += lives;
+    pthread_mutex_unlock(&child->lock);
+    if (!lives)
+        return td_fail(error, TD_UNAVAILABLE, "its process has ended");
+
+    const td_code code = channel ? TD_OK : open_channel(child, &channel, error);
+    if (code != TD_OK) {
+        leave_child(child, NULL);
+        return code;
+    }
+    channel->life = life;
+    channel->wait = wait;
+    channel->watch = (td_watch){child->settings, pid};
+    channel->desk_used = 0;
+    channel->return_count = channel->overflow_count = 0;
+    __atomic_store_n(&channel->desk->cancel, 0, __ATOMIC_RELAXED);
+    *entered = channel;
+    return TD_OK;
+}
+
+void td_channel_leave(td_channel **left)
+{
+    td_channel *channel = *left;
+    if (!channel)
+        return;
+    for (int i = 0; i < channel->overflow_count; i++) {
+        const struct td_overflow *overflow = &channel->overflows[i];
+        td_unshare(overflow->fd);
+        munmap(overflow->data, overflow->bytes);
+        close(overflow->fd);
+    }
+    leave_child(channel->child, channel);
+}
+
+void td_channels_close(td_child *child)
+{
+    while (child->idle_channels) {
+        td_channel *channel = child->idle_channels;
+        child->idle_channels = channel->next;
+        close_channel(channel);
+    }
+}
+
+td_code td_channel_call(td_channel *channel, const td_order *order, int fd, td_answer *answer,
+                        td_error *error)
+{
+    td_child *child = channel->child;
+    if (!td_send_message(channel->socket, order, sizeof *order, fd, MSG_DONTWAIT))
+        return td_child_kill(child, errno == EPIPE || errno == ECONNRESET ? NULL : strerror(errno),
+                             error);
+    TD_TRY(td_child_receive(child, channel->socket, answer, sizeof *answer, &channel->watch,
+                            channel->wait, channel->desk, error));
+    const td_code code = answer->error.code;
+    const bool is_running = order->kind == TD_ORDER_RUN || order->kind == TD_ORDER_PLACED ||
+                            order->kind == TD_ORDER_DENIED;
+    if ((unsigned)code > TD_UNAUTHENTICATED ||
+        (answer->wanted_output != -1 && (!is_running || code != TD_OK)))
+        return td_child_kill(child, "its process sent nonsense, and has been killed", error);
+    if (code == TD_OK)
+        return TD_OK;
+    if (code == TD_CANCELLED)
+        TD_TRY(td_wait_check(channel->wait, error));
+    td_clean_text(answer->error.message, sizeof answer->error.message);
+    return td_fail(error, code, "%s", answer->error.message);
+}
+
+static td_code lend(td_channel *channel, int fd, size_t bytes, bool writable, td_spot *spot,
+                    td_error *error)
+{
+    td_loans *loans = channel->child->loans;
+    const td_loan loan = td_loan_of(loans, fd, writable);
+    if (loan.id == 0)
+        return td_out_of_memory(error);
+    spot->mapping = loan.id;
+    if (loan.is_mapped)
+        return TD_OK;
+    const td_order order = {TD_ORDER_MAP, .writable = writable, .spot = *spot, .bytes = bytes};
+    TD_TRY(td_channel_call(channel, &order, fd, &(td_answer){0}, error));
+    td_loan_confirm(loans, fd, writable);
+    return TD_OK;
+}
+
+/* Finds shared memory for a copy. */
+static td_code stand_in(td_channel *channel, size_t bytes, bool writable, td_spot *spot,
+                        char **copy, td_error *error)
+{
+    if (bytes <= TD_DESK_BYTES - channel->desk_used) {
+        spot->offset = channel->desk_used;
+        *copy = channel->desk->bytes + channel->desk_used;
+        channel->desk_used += (size_t)td_round_up((int64_t)bytes, 64);
+        return TD_OK;
+    }
+    void *data;
+    const int fd = make_shared(bytes, &data);
+    if (fd < 0)
+        return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot share %zu bytes: %s", bytes,
+                       strerror(errno));
+    *copy = data;
+    channel->overflows[channel->overflow_count++] = (struct td_overflow){fd, data, bytes};
+    return lend(channel, fd, bytes, writable, spot, error);
+}
+
+td_code td_channel_share(td_channel *channel, td_place place, size_t bytes, bool writable,
+                         td_spot *spot, td_error *error)
+{
+    *spot = (td_spot){0};
+    if (place.on_device) {
+        const td_device_memory *memory = place.on_device;
+        *spot = (td_spot){.on_device = true, memory->handle.pointer};
+        if (memory->backend != &channel->child->backend || memory->handle.life != channel->life)
+            return td_fail(error, TD_UNAVAILABLE, "a tensor on the device went with its process");
+        return TD_OK;
+    }
+    if (bytes == 0)
+        return TD_OK;
+    if (place.buffer && place.buffer->fd >= 0) {
+        spot->offset = (uint64_t)(place.data - place.buffer->data);
+        return lend(channel, place.buffer->fd, place.buffer->capacity, writable, spot, error);
+    }
+    char *copy;
+    TD_TRY(stand_in(channel, bytes, writable, spot, &copy, error));
+    if (writable)
+        channel->returns[channel->return_count++] = (td_return){place.data, copy, bytes};
+    else
+        memcpy(copy, place.data, bytes);
+    return TD_OK;
+}
+
+void td_channel_collect(const td_channel *channel)
+{
+    for (int i = 0; i < channel->return_count; i++)
+        memcpy(channel->returns[i].to, channel->returns[i].from, channel->returns[i].bytes);
+}
+
+typedef struct chore {
+    td_errand errand;
+    td_child *child;
+    unsigned life;
+    td_order order;
+} chore;
+
+static void do_chore(td_errand *errand)
+{
+    TD_AUTO_FREE chore *c = TD_CONTAINER_OF(errand, chore, errand);
+    TD_CLEANUP(td_channel_leave) td_channel *channel = NULL;
+    if (td_channel_enter(c->child, c->life, NULL, &channel, NULL) == TD_OK)
+        td_channel_call(channel, &c->order, -1, &(td_answer){0}, NULL);
+}
+
+/* Without the memory for it, the child keeps something until it ends. */
+void td_order_soon(td_child *child, unsigned life, td_order order)
+{
+    chore *c = life != 0 ? malloc(sizeof *c) : NULL;
+    if (!c)
+        return;
+    *c = (chore){{do_chore}, child, life, order};
+    td_errands_post(&child->backend.chores, &c->errand);
+}
