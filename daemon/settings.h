@@ -36,10 +36,11 @@ typedef struct td_text_list {
     X(max_model, "max-model", SIZE, RELOAD, "2G", 1, INT64_MAX, "largest model file")              \
     X(plugin_dir, "plugin-dir", PATH, RESTART, NULL, 0, 0,                                         \
       "folder of backend plugins (the installed one)")                                             \
-    X(plugin_env, "plugin-env", LIST, RESTART, NULL, 0, 0, \
-      "another variable that isolated plugins may see, or a pattern such as VK_*; may be repeated") \
-    X(max_hang, "max-hang", COUNT, RELOAD, "10", 1, 86400, \
-      "seconds that an isolated plugin may do nothing in a call, before it is killed") \
+    X(plugin_env, "plugin-env", LIST, RESTART, NULL, 0, 0,                                         \
+      "another variable that isolated plugins may see, or a pattern such as VK_*; may be "         \
+      "repeated")                                                                                  \
+    X(max_hang, "max-hang", COUNT, RELOAD, "10", 1, 86400,                                         \
+      "seconds that an isolated plugin may do nothing in a call, before it is killed")             \
     X(cache_dir, "cache-dir", PATH, RESTART, NULL, 0, 0,                                           \
       "folder for compiled GPU programs "                                                          \
       "($CACHE_DIRECTORY, else tensord in $XDG_CACHE_HOME or ~/.cache)")                           \

@@ -53,6 +53,11 @@ void td_log_set_level(td_log_level level)
     threshold = level;
 }
 
+td_log_level td_log_threshold(void)
+{
+    return threshold;
+}
+
 bool td_log_level_named(const char *name, td_log_level *level)
 {
     for (td_log_level each = TD_LOG_ERROR; each <= TD_LOG_DEBUG; each++) {
@@ -84,4 +89,9 @@ void td_log_event(td_log_level level, const char *event, const char *subject, co
         send_to_journal(levels[level].priority, event, subject, line);
     else
         fprintf(stderr, "<%d>%s: %s\n", levels[level].priority, program_name, line);
+}
+
+td_log_level td_log_threshold(void)
+{
+    return threshold;
 }

@@ -16,6 +16,7 @@ void td_log_init(const char *program, td_log_level level);
 void td_log_use_journal(td_journal_fn *send);
 
 void td_log_set_level(td_log_level level);
+td_log_level td_log_threshold(void);
 
 /* False if no level has that name. */
 bool td_log_level_named(const char *name, td_log_level *level);

@@ -142,6 +142,8 @@ td_code print_verdicts(const td_reply *reply, const td_graph *graph, bool json, 
         if (v->accepted)
             printf("%s (%s) accepts, and estimates %.0f us\n", v->backend, v->device,
                    v->estimated_seconds * 1e6);
+        else if (!*v->device)
+            printf("%s is unavailable: %s\n", v->backend, v->reason);
         else
             printf("%s (%s) declines: %s\n", v->backend, v->device, v->reason);
     }
@@ -154,10 +156,11 @@ td_code print_backends(const td_reply *reply, bool json, td_error *error)
     for (const td_backend_info *b = reply->backends; b < reply->backends + reply->backend_count;
          b++) {
         if (json)
-            json_array_append_new(list, json_pack("{s:s,s:s,s:s,s:b,s:s*}", "name", b->name,
-                                                  "device", b->device, "description",
-                                                  b->description, "available", b->available,
-                                                  "problem", b->available ? NULL : b->problem));
+            json_array_append_new(
+                list, json_pack("{s:s,s:s,s:s,s:b,s:s*,s:b,s:I}", "name", b->name, "device",
+                                b->device, "description", b->description, "available", b->available,
+                                "problem", b->available ? NULL : b->problem, "isolated",
+                                b->isolated, "restarts", (json_int_t)b->restarts));
         else
             printf("%-12s %-12s %s\n", b->name, b->available ? b->device : "unavailable",
                    b->available ? b->description : b->problem);

@@ -85,7 +85,8 @@ td_code td_client_list_backends(td_client *client, td_reply **reply, td_error *e
     for (size_t i = 0; to->backends && i < response->n_backends; i++) {
         const Tensord__V1__Backend *b = response->backends[i];
         to->backends[to->backend_count++] =
-            (td_backend_info){b->name, b->device, b->description, b->available, b->problem};
+            (td_backend_info){b->name,    b->device,   b->description,      b->available,
+                              b->problem, b->isolated, (int64_t)b->restarts};
     }
     return td_reply_hand_over(&owned, reply, error);
 }

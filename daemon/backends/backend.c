@@ -41,6 +41,12 @@ td_code td_backend_add_device(td_backend *backend, const td_device *facts, td_er
     return TD_OK;
 }
 
+bool td_backend_may_take(const td_backend *backend, td_op_kind kind)
+{
+    return !backend->isolated ||
+           (strcmp(backend->name, "onnxruntime") == 0) == (kind == TD_OP_MODEL);
+}
+
 td_backend_status td_backend_status_of(td_backend *backend)
 {
     return backend->port->status(backend);

@@ -20,6 +20,8 @@ typedef struct td_wait {
     int64_t deadline_ns; /* on td_now_ns's clock; INT64_MAX for none */
 } td_wait;
 
+td_code td_wait_check(const td_wait *wait, td_error *error);
+
 typedef enum td_backend_state {
     TD_BACKEND_NOT_STARTED,
     TD_BACKEND_STARTING,
@@ -64,6 +66,10 @@ static inline bool td_backend_is_ready(const td_backend *backend)
 {
     return backend->state == TD_BACKEND_READY;
 }
+
+/* Whether it is worth starting for an op that names no backend. Until an isolated one has started,
+ * only its name tells: "onnxruntime" is for models, and any other for the rest. */
+bool td_backend_may_take(const td_backend *backend, td_op_kind kind);
 
 td_backend_status td_backend_status_of(td_backend *backend);
 

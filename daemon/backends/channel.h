@@ -49,7 +49,8 @@ td_code td_channel_share(td_channel *channel, td_place place, size_t bytes, bool
 /* After the call: brings to their places the outputs that were written elsewhere. */
 void td_channel_collect(const td_channel *channel);
 
-/* Has an order carried out in the background, if that life lasts. Takes none of the child's locks. */
+/* Has an order carried out in the background, if that life lasts. Takes none of the child's locks.
+ */
 void td_order_soon(td_child *child, unsigned life, td_order order);
 
 /* Call with the child's lock held, after the last caller of a life has left. */

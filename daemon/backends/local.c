@@ -76,8 +76,8 @@ static void *allocate_output(const td_run *run, int output, const td_spec *spec)
     return code == TD_OK ? place.data : NULL;
 }
 
-static td_code run(const td_backend_device *device, td_handle plan, double estimate, const td_run *shapes,
-                   td_launch *launch, td_error *error)
+static td_code run(const td_backend_device *device, td_handle plan, double estimate,
+                   const td_run *shapes, td_launch *launch, td_error *error)
 {
     (void)estimate;
     static const int never;

@@ -279,7 +279,8 @@ td_code td_plan_run(td_cached_plan *plan, td_launch *launch, td_error *error)
                        shapes.input_count + shapes.output_count, TD_MOST_OPERANDS);
     td_handle handle;
     TD_TRY(get_handle(plan, launch->model, &launch->wait, &handle, error));
-    return backend_of(plan)->port->run(plan->cache->device, handle, plan->seconds, &shapes, launch, error);
+    return backend_of(plan)->port->run(plan->cache->device, handle, plan->seconds, &shapes, launch,
+                                       error);
 }
 
 static void end_errand(td_cached_plan *plan)

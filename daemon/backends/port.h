@@ -1,6 +1,7 @@
 /* How this folder reaches a plugin: directly, or through a proxy for its process. */
 #pragma once
 
+#include "core/util.h"
 #include "daemon/backends/operands.h"
 #include "daemon/settings.h"
 
@@ -34,8 +35,8 @@ typedef struct td_port {
     void (*release_plan)(td_backend *backend, td_handle plan);
 
     /* Of `shapes`, only the counts and the specs are set. */
-    td_code (*run)(const td_backend_device *device, td_handle plan, double estimate, const td_run *shapes,
-                   td_launch *launch, td_error *error);
+    td_code (*run)(const td_backend_device *device, td_handle plan, double estimate,
+                   const td_run *shapes, td_launch *launch, td_error *error);
 
     td_code (*allocate)(const td_backend_device *device, size_t bytes, const td_wait *wait,
                         td_handle *buffer, td_error *error);
@@ -59,8 +60,6 @@ void td_backend_destroy(td_backend *backend);
 
 /* From one thread at a time. Devices past TD_MOST_DEVICES are left out. */
 td_code td_backend_add_device(td_backend *backend, const td_device *facts, td_error *error);
-
-td_code td_wait_check(const td_wait *wait, td_error *error);
 
 /* A cancel flag wakes nobody, so a thread that waits looks at it this often. */
 enum { TD_TICK_NS = 10000000 };

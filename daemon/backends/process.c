@@ -21,11 +21,11 @@
 
 /* What loaders, drivers and sanitizers read. The daemon's own variables may hold secrets. */
 static const char *const variables[] = {
-    "PATH",      "HOME",      "TMPDIR",     "TZ",        "LD_*",     "XDG_*",    "CACHE_DIRECTORY",
-    "OCL_*",     "OPENCL_*",  "OCLGRIND_*", "POCL_*",    "RUSTICL_*", "MESA_*",  "GALLIUM_*",
-    "LP_*",      "LIBGL_*",   "DRI_*",      "EGL_*",     "__EGL_*",  "__GL*",    "__NV_*",
-    "CUDA_*",    "NVIDIA_*",  "AMD_*",      "GPU_*",     "HSA_*",    "ROCR_*",   "INTEL_*",
-    "NEO_*",     "MALI_*",    "OMP_*",      "ORT_*",     "*SAN_OPTIONS"};
+    "PATH",   "HOME",     "TMPDIR",     "TZ",          "LD_*",      "XDG_*",  "CACHE_DIRECTORY",
+    "OCL_*",  "OPENCL_*", "OCLGRIND_*", "POCL_*",      "RUSTICL_*", "MESA_*", "GALLIUM_*",
+    "LP_*",   "LIBGL_*",  "DRI_*",      "EGL_*",       "__EGL_*",   "__GL*",  "__NV_*",
+    "CUDA_*", "NVIDIA_*", "AMD_*",      "GPU_*",       "HSA_*",     "ROCR_*", "INTEL_*",
+    "NEO_*",  "MALI_*",   "OMP_*",      "*SAN_OPTIONS"};
 
 static const char *const shared_settings[] = {"cache-dir", "gpu-*"};
 
@@ -59,8 +59,12 @@ static char **environment_for(const char *plugin, const td_settings *settings)
     size_t count = 0;
     while (environ[count])
         count++;
-    char **kept = calloc(count + 1, sizeof *kept);
-    for (size_t i = 0, next = 0; kept && i < count; i++)
+    char **kept = calloc(count + 2, sizeof *kept);
+    if (!kept)
+        return NULL;
+    kept[0] =
+        "ORT_DISABLE_TELEMETRY=1"; /* a plugin could set it only after that library has loaded */
+    for (size_t i = 0, next = 1; i < count; i++)
         if (passes_on(environ[i], plugin, &settings->plugin_env))
             kept[next++] = environ[i];
     return kept;
@@ -112,7 +116,8 @@ static td_code list_arguments(arguments *list, const char *plugin, const char *n
 /* Gives an errno. */
 static int spawn(char **argv, char **environment, int control, pid_t *pid)
 {
-    /* A service manager sends these to the child too, which must last until the daemon has drained. */
+    /* A service manager sends these to the child too, which must last until the daemon has drained.
+     */
     sigset_t blocked, all;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGTERM);
@@ -178,7 +183,8 @@ td_code td_watch_look(td_watch *watch, td_error *error)
 
     /* Time in which the daemon did not run either, as in a paused container, does not count. */
     const int64_t now = td_now_ns(), used = processor_ns(watch->pid);
-    const int64_t passed = watch->last_look_ns ? td_min(now - watch->last_look_ns, LONGEST_TICK_NS) : 0;
+    const int64_t passed =
+        watch->last_look_ns ? td_min(now - watch->last_look_ns, LONGEST_TICK_NS) : 0;
     watch->last_look_ns = now;
     watch->waited_ns += passed;
     watch->idle_ns += passed;

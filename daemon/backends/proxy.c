@@ -162,13 +162,15 @@ static td_code run(const td_backend_device *device, td_handle plan, double estim
     r.launch = launch;
     TD_TRY(lay_desk(&r, error));
 
-    const td_order order = {TD_ORDER_RUN, device->index, shapes->input_count, shapes->output_count,
+    const td_order order = {TD_ORDER_RUN,           device->index,
+                            shapes->input_count,    shapes->output_count,
                             .handle = plan.pointer, .bytes = channel->desk_used};
     channel->desk_used = TD_DESK_BYTES; /* the rest is the child's */
     td_answer answer;
     const int64_t start = td_now_ns();
     TD_TRY(see_through(&r, order, &answer, error));
-    launch->compute_ns = (int64_t)fmin(fmax(answer.seconds * 1e9, 0), (double)(td_now_ns() - start));
+    launch->compute_ns =
+        (int64_t)fmin(fmax(answer.seconds * 1e9, 0), (double)(td_now_ns() - start));
     td_channel_collect(channel);
     for (int i = 0; i < shapes->output_count; i++)
         if (r.lacks_place[i])
@@ -214,9 +216,18 @@ static void destroy(td_backend *backend)
 
 td_backend *td_isolated_backend_create(const char *path, const td_settings *settings)
 {
-    static const td_port port = {td_child_status, td_child_start, td_child_await,     validate,
-                                 prepare,         release_plan,   run,                allocate,
-                                 release_buffer,  copy,           td_child_interrupt, destroy};
+    static const td_port port = {td_child_status,
+                                 td_child_start,
+                                 td_child_await,
+                                 validate,
+                                 prepare,
+                                 release_plan,
+                                 run,
+                                 allocate,
+                                 release_buffer,
+                                 copy,
+                                 td_child_interrupt,
+                                 destroy};
     td_child *child = malloc(sizeof *child);
     if (!child)
         return NULL;

@@ -76,7 +76,7 @@ static td_code add_folder(td_registry *registry, const char *folder, const td_se
 td_code td_registry_load(td_registry *registry, const td_settings *settings, const td_host *host,
                          td_error *error)
 {
-    *registry = (td_registry){0};
+    *registry = (td_registry){.inquiries = TD_ERRANDS_INIT};
     const char *folder = settings->plugin_dir;
     char isolated[PATH_MAX];
     snprintf(isolated, sizeof isolated, "%s/isolated", folder);
@@ -100,6 +100,7 @@ td_backend *td_registry_find(const td_registry *registry, const char *name)
 
 void td_registry_clear(td_registry *registry)
 {
+    td_errands_finish(&registry->inquiries);
     for (size_t i = 0; i < registry->backend_count; i++)
         td_backend_destroy(registry->backends[i]);
     free(registry->backends);

@@ -7,6 +7,7 @@
 typedef struct td_registry {
     td_backend **backends; /* one for each file, with those that did not load */
     size_t backend_count;
+    td_errands inquiries; /* for those who must wait for backends, and have no thread to wait on */
 } td_registry;
 
 /* Loads every NAME.so in plugin-dir, and notes those in its folder "isolated" without starting

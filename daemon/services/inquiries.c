@@ -1,87 +1,194 @@
-/* The native service's methods that ask about backends, and run nothing. */
+/* The native service's methods that ask about backends, and run nothing. They start isolated
+ * backends and wait for them, so they answer from a thread of their own. */
+#include <string.h>
+
 #include "core/error.h"
 #include "daemon/scheduler/placement.h"
 #include "daemon/services/exchange.h"
 #include "daemon/services/native.h"
 
-static void ask_device(td_arena *arena, const td_backend_device *device, const td_job *job,
+typedef struct inquiry {
+    td_errand errand;
+    td_call *call;
+    int cancelled;
+    td_wait wait;
+    td_exchange exchange; /* of Validate */
+} inquiry;
+
+static td_registry *registry_of(const td_call *call)
+{
+    return &((td_engine *)td_call_context(call))->registry;
+}
+
+static void hand_over(td_call *call, void (*answer)(td_errand *errand))
+{
+    inquiry *q = td_call_state(call);
+    q->errand.run = answer;
+    q->call = call;
+    q->wait = (td_wait){&q->cancelled, td_call_deadline(call)};
+    td_errands_post(&registry_of(call)->inquiries, &q->errand);
+}
+
+static void cancel(td_call *call)
+{
+    __atomic_store_n(&((inquiry *)td_call_state(call))->cancelled, 1, __ATOMIC_RELAXED);
+}
+
+/* In the order of the reply: each device of a backend that is ready, or the backend alone. */
+typedef struct listed {
+    td_backend *backend;
+    const td_backend_device *device;
+    const char *problem; /* if there is no device */
+} listed;
+
+static bool concerns(const td_step *step, const td_backend *backend)
+{
+    if (!step)
+        return true;
+    if (!backend->isolated && !td_backend_is_ready(backend))
+        return false;
+    if (step->backend && *step->backend && strcmp(step->backend, "auto") != 0)
+        return strcmp(step->backend, backend->name) == 0;
+    return td_backend_may_take(backend, step->op.kind);
+}
+
+/* Starts the backends that a step allows, or all for NULL. NULL if the arena is out of memory. */
+static listed *survey(inquiry *q, const td_step *step, td_arena *arena, size_t *count)
+{
+    const td_registry *registry = registry_of(q->call);
+    size_t most = 0;
+    for (size_t i = 0; i < registry->backend_count; i++) {
+        td_backend *backend = registry->backends[i];
+        most += backend->isolated ? TD_MOST_DEVICES : (size_t)td_max(backend->device_count, 1);
+        if (concerns(step, backend))
+            td_backend_start(backend);
+    }
+    listed *list = TD_ARENA_NEW(arena, listed, most);
+    *count = 0;
+    for (size_t i = 0; list && i < registry->backend_count; i++) {
+        td_backend *backend = registry->backends[i];
+        td_error problem;
+        if (!concerns(step, backend))
+            continue;
+        if (td_backend_await(backend, &q->wait, &problem) != TD_OK)
+            list[(*count)++] = (listed){backend, NULL, td_arena_copy(arena, problem.message)};
+        else
+            for (int device = 0; device < backend->device_count; device++)
+                list[(*count)++] = (listed){backend, &backend->devices[device]};
+    }
+    return list;
+}
+
+static void ask_device(inquiry *q, const td_backend_device *device, const td_job *job,
                        Tensord__V1__Verdict *verdict)
 {
     td_cached_plan *plan;
     td_error reason = {0};
-    verdict->backend = (char *)device->backend->name;
     verdict->device = (char *)device->facts.name;
     verdict->accepted = td_plan_acquire(device, job, &plan, &reason) == TD_OK &&
-                        td_plan_await_verdict(plan, NULL, &reason) == TD_OK;
-    verdict->reason = td_arena_copy(arena, reason.message);
+                        td_plan_await_verdict(plan, &q->wait, &reason) == TD_OK;
+    verdict->reason = td_arena_copy(&q->exchange.request.arena, reason.message);
     verdict->estimated_seconds = verdict->accepted ? td_plan_seconds(plan) : 0;
     td_plan_release(plan);
 }
 
-static td_code reply_with_verdicts(td_call *call, td_request *request, td_error *error)
+static td_code pack_verdicts(inquiry *q, grpc_byte_buffer **packed, td_error *error)
 {
-    const td_registry *registry = &((const td_engine *)td_call_context(call))->registry;
+    td_request *request = &q->exchange.request;
     const td_graph *graph = &request->graph;
     td_arena *arena = &request->arena;
+    listed **lists = TD_ARENA_NEW(arena, listed *, graph->step_count);
+    size_t *counts = TD_ARENA_NEW(arena, size_t, graph->step_count), total = 0;
+    for (size_t step = 0; !arena->failed && step < graph->step_count; step++) {
+        TD_TRY(td_blame_step(td_check_backend(&graph->steps[step], registry_of(q->call), error),
+                             step, graph->step_count, error));
+        lists[step] = survey(q, &graph->steps[step], arena, &counts[step]);
+        total += counts[step];
+    }
+
     pb_validate_response reply = TENSORD__V1__VALIDATE_RESPONSE__INIT;
     reply.n_outputs = request->program.result_count;
     reply.outputs = td_describe_results(request);
-    reply.verdicts = td_arena_messages(arena, &tensord__v1__verdict__descriptor,
-                                       graph->step_count * registry->backend_count);
-    for (size_t step = 0; reply.verdicts && step < graph->step_count; step++) {
-        TD_TRY(td_blame_step(td_check_backend(&graph->steps[step], registry, error), step,
-                             graph->step_count, error));
-        for (size_t i = 0; i < registry->backend_count; i++) {
-            if (!td_backend_is_ready(registry->backends[i]) ||
-                !td_step_allows(&graph->steps[step], registry->backends[i]->devices))
-                continue;
-            reply.verdicts[reply.n_verdicts]->step = (uint32_t)step;
-            ask_device(arena, registry->backends[i]->devices, &request->program.steps[step].job,
-                       reply.verdicts[reply.n_verdicts++]);
+    reply.verdicts = td_arena_messages(arena, &tensord__v1__verdict__descriptor, total);
+    for (size_t step = 0; !arena->failed && step < graph->step_count; step++) {
+        for (const listed *each = lists[step]; each < lists[step] + counts[step]; each++) {
+            Tensord__V1__Verdict *verdict = reply.verdicts[reply.n_verdicts++];
+            verdict->step = (uint32_t)step;
+            verdict->backend = each->backend->name;
+            if (each->device)
+                ask_device(q, each->device, &request->program.steps[step].job, verdict);
+            else
+                verdict->reason = (char *)each->problem;
         }
     }
-    td_call_reply(call, td_wire_pack(arena, &reply.base, NULL));
+    TD_TRY(td_wait_check(&q->wait, error));
+    *packed = td_wire_pack(arena, &reply.base, NULL);
     return TD_OK;
+}
+
+static void end_validate(inquiry *q, td_call *call, grpc_byte_buffer *reply,
+                         const td_error *failure)
+{
+    td_exchange_clear(&q->exchange);
+    if (failure)
+        td_call_end(call, NULL, failure);
+    else
+        td_call_reply(call, reply);
+}
+
+static void answer_validate(td_errand *errand)
+{
+    inquiry *q = TD_CONTAINER_OF(errand, inquiry, errand);
+    grpc_byte_buffer *reply = NULL;
+    td_error error;
+    const td_code code = pack_verdicts(q, &reply, &error);
+    end_validate(q, q->call, reply, code == TD_OK ? NULL : &error);
 }
 
 static void validate(td_call *call, td_message *message)
 {
     static const td_dialect dialect = {&tensord__v1__execute_request__descriptor};
-    TD_CLEANUP(td_exchange_clear) td_exchange exchange = {0};
+    inquiry *q = td_call_state(call);
     td_error error;
-    if (td_exchange_open(&exchange, call, &dialect, message, &error) != TD_OK ||
-        reply_with_verdicts(call, &exchange.request, &error) != TD_OK)
-        td_call_end(call, NULL, &error);
+    if (td_exchange_open(&q->exchange, call, &dialect, message, &error) == TD_OK)
+        hand_over(call, answer_validate);
+    else
+        end_validate(q, call, NULL, &error);
+}
+
+static void answer_list(td_errand *errand)
+{
+    inquiry *q = TD_CONTAINER_OF(errand, inquiry, errand);
+    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
+    size_t count;
+    const listed *list = survey(q, NULL, &arena, &count);
+    pb_backends_response reply = TENSORD__V1__LIST_BACKENDS_RESPONSE__INIT;
+    reply.backends = td_arena_messages(&arena, &tensord__v1__backend__descriptor, count);
+    for (size_t i = 0; reply.backends && i < count; i++) {
+        Tensord__V1__Backend *entry = reply.backends[reply.n_backends++];
+        td_backend *backend = list[i].backend;
+        entry->available = list[i].device != NULL;
+        entry->name = entry->available || backend->isolated ? backend->name : backend->file;
+        entry->isolated = backend->isolated;
+        entry->restarts = (uint64_t)td_backend_status_of(backend).restarts;
+        if (entry->available) {
+            entry->device = (char *)list[i].device->facts.name;
+            entry->description = (char *)list[i].device->facts.description;
+        } else {
+            entry->problem = (char *)list[i].problem;
+        }
+    }
+    td_call_reply(q->call, td_wire_pack(&arena, &reply.base, NULL));
 }
 
 static void list_backends(td_call *call, td_message *message)
 {
     (void)message;
-    const td_registry *registry = &((const td_engine *)td_call_context(call))->registry;
-    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
-    pb_backends_response reply = TENSORD__V1__LIST_BACKENDS_RESPONSE__INIT;
-    reply.backends =
-        td_arena_messages(&arena, &tensord__v1__backend__descriptor, registry->backend_count);
-    for (size_t i = 0; reply.backends && i < registry->backend_count; i++) {
-        const td_backend_device *device = registry->backends[i]->devices;
-        if (!device->backend)
-            continue;
-        Tensord__V1__Backend *entry = reply.backends[reply.n_backends++];
-        entry->name = (char *)device->backend->name;
-        entry->device = (char *)device->facts.name;
-        entry->description = (char *)device->facts.description;
-        entry->available = true;
-    }
-    for (size_t i = 0; reply.backends && i < registry->backend_count; i++) {
-        td_backend *backend = registry->backends[i];
-        if (td_backend_is_ready(backend))
-            continue;
-        Tensord__V1__Backend *entry = reply.backends[reply.n_backends++];
-        entry->name = backend->file;
-        entry->problem = td_arena_copy(&arena, td_backend_status_of(backend).problem.message);
-    }
-    td_call_reply(call, td_wire_pack(&arena, &reply.base, NULL));
+    hand_over(call, answer_list);
 }
 
-const td_method td_validate_method = {TD_METHOD("Validate"), .received = validate};
-const td_method td_list_backends_method = {TD_METHOD("ListBackends"), .received = list_backends};
+const td_method td_validate_method = {TD_METHOD("Validate"), .state_bytes = sizeof(inquiry),
+                                      .received = validate, .cancel = cancel};
+const td_method td_list_backends_method = {TD_METHOD("ListBackends"),
+                                           .state_bytes = sizeof(inquiry),
+                                           .received = list_backends, .cancel = cancel};

@@ -80,8 +80,9 @@ static td_code run(channel *c, const td_order *order, td_answer *answer)
                 td_shape_is_known(&specs[i].shape) ? td_spot_address(desk, spot) : NULL;
     }
     c->desk_used = order->bytes;
-    c->run = (td_run){sizeof(td_run), c->operands, c->operands + inputs, &desk->cancel,
-                      allocate_output, inputs, order->output_count, specs, specs + inputs};
+    c->run = (td_run){sizeof(td_run),      c->operands,     c->operands + inputs,
+                      &desk->cancel,       allocate_output, inputs,
+                      order->output_count, specs,           specs + inputs};
 
     const int64_t start = td_now_ns();
     const td_code code = td_execute_run(c->module, order->device, order->handle, &c->run,
@@ -96,9 +97,10 @@ static td_code copy(const channel *c, const td_order *order, td_error *error)
 {
     const td_module *module = c->module;
     char *host = td_spot_address(c->desk, &order->spot);
-    TD_TRY(order->kind == TD_ORDER_UPLOAD
-               ? module->calls.upload(module->instance, order->handle, host, order->bytes, error)
-               : module->calls.download(module->instance, host, order->handle, order->bytes, error));
+    TD_TRY(
+        order->kind == TD_ORDER_UPLOAD
+            ? module->calls.upload(module->instance, order->handle, host, order->bytes, error)
+            : module->calls.download(module->instance, host, order->handle, order->bytes, error));
     return td_spot_check_intact(&order->spot, error);
 }
 

@@ -81,6 +81,8 @@ typedef struct td_backend_info {
     const char *name, *device, *description;
     bool available;
     const char *problem; /* if it is not available */
+    bool isolated;       /* it runs in a child process */
+    int64_t restarts;    /* of that process */
 } td_backend_info;
 
 typedef struct td_resident_info {

@@ -1,0 +1,30 @@
+/* ONNX Runtime's C API, in tensord's terms. */
+#pragma once
+
+#include <onnxruntime_c_api.h>
+
+#include <tensord/plugin.h>
+
+#include "core/error.h"
+
+/* Set once, when the plugin opens. */
+extern const OrtApi *ort;
+
+/* Frees the status, which is NULL on success. */
+td_code ort_check(OrtStatus *status, td_error *error);
+
+/* Calls a function of the API, and returns from the caller if it fails. */
+#define ORT_TRY(call) TD_TRY(ort_check(ort->call, error))
+
+/* Defines release_TYPE, for TD_CLEANUP. */
+#define ORT_RELEASER(type)                                \
+    static inline void release_##type(Ort##type **object) \
+    {                                                     \
+        if (*object)                                      \
+            ort->Release##type(*object);                  \
+    }
+
+ONNXTensorElementDataType ort_type_of(td_dtype dtype);
+
+/* Fails for a value that is not a tensor that tensord can hold. */
+td_code ort_describe(const OrtValue *value, td_spec *spec, td_error *error);

@@ -1,0 +1,63 @@
+"""The test's end of the backend in mimic.c."""
+
+import os
+import shutil
+from pathlib import Path
+
+from harness import BUILD, pb, plugin_folder, wait_until
+
+
+class Mimic:
+    """A daemon with cpu and a mimic, in the current folder. Keywords are mimic.c's variables,
+    without MIMIC_: Mimic(start_daemon, "--max-hang", 1, KIND="emulated", prepare=0.5)."""
+
+    def __init__(self, start_daemon, *flags, name="mimic", isolated=True, env=None, **variables):
+        self.name = name
+        self.folder = Path(f"{name}-controls").resolve()
+        self.folder.mkdir()
+        (self.folder / "log").touch()
+        plugins = plugin_folder(Path(f"{name}-plugins").resolve())
+        home = plugins / "isolated" if isolated else plugins
+        home.mkdir(exist_ok=True)
+        shutil.copy(BUILD / "tests/e2e/mimic.so", home / f"{name}.so")
+        variables |= {"CPU": plugins / "cpu.so", "FOLDER": self.folder}
+        env = (env or {}) | {f"MIMIC_{key}": str(value) for key, value in variables.items()}
+        self.daemon = start_daemon(
+            "--plugin-dir", plugins, "--plugin-env", "MIMIC_*", *flags, env=env
+        )
+
+    def calls(self, name):
+        """How many calls of this name have begun, in all of its processes."""
+        return (self.folder / "log").read_text().split().count(name)
+
+    def break_(self, call, fault):
+        """The faults are crash, hang, spin, fail, babble and scribble."""
+        (self.folder / f"{call}.{fault}").touch()
+
+    def mend(self):
+        for fault in self.folder.glob("*.*"):
+            fault.unlink()
+
+    def entry(self):
+        """What ListBackends says of it, which starts it."""
+        backends = self.daemon.stub.ListBackends(pb.ListBackendsRequest()).backends
+        return next(backend for backend in backends if backend.name == self.name)
+
+    def await_ready(self):
+        """Gives the pid of its process."""
+        wait_until(lambda: self.entry().available)
+        (pid,) = children(self.daemon)
+        return pid
+
+
+def children(daemon):
+    """The pids of a daemon's child processes."""
+    pids = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            status = Path(f"/proc/{pid}/status").read_text()
+        except OSError:
+            continue
+        if f"PPid:\t{daemon.process.pid}\n" in status:
+            pids.append(int(pid))
+    return pids
