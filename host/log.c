@@ -90,8 +90,3 @@ void td_log_event(td_log_level level, const char *event, const char *subject, co
     else
         fprintf(stderr, "<%d>%s: %s\n", levels[level].priority, program_name, line);
 }
-
-td_log_level td_log_threshold(void)
-{
-    return threshold;
-}

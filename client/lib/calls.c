@@ -78,8 +78,11 @@ td_code td_client_list_backends(td_client *client, td_reply **reply, td_error *e
 {
     TD_CLEANUP(td_owned_reply_drop) td_owned_reply *owned = NULL;
     pb_backends_response *response;
+    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
+    Tensord__V1__ListBackendsRequest request = TENSORD__V1__LIST_BACKENDS_REQUEST__INIT;
+    request.start = true;
     TD_TRY(ask(client, METHOD("ListBackends", list_backends_response),
-               grpc_raw_byte_buffer_create(NULL, 0), &owned, &response, error));
+               td_wire_pack(&arena, &request.base, NULL), &owned, &response, error));
     td_reply *to = &owned->reply;
     to->backends = TD_ARENA_NEW(&owned->arena, td_backend_info, response->n_backends);
     for (size_t i = 0; to->backends && i < response->n_backends; i++) {

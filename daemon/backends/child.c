@@ -175,10 +175,11 @@ static void note_problem(td_child *child, ending how, const siginfo_t *end, td_e
     if (child->is_interrupted)
         td_error_set(reason, TD_UNAVAILABLE, "the daemon is stopping");
     else if (how != REFUSED)
-        td_log(TD_LOG_WARNING, "backend %s failed: %s", child->backend.name, reason->message);
+        td_log_event(TD_LOG_WARNING, "backend-failed", child->backend.name, "backend %s failed: %s",
+                     child->backend.name, reason->message);
     else if (strcmp(reason->message, child->problem.message) != 0)
-        td_log(TD_LOG_INFO, "backend %s is not available: %s", child->backend.name,
-               reason->message);
+        td_log_event(TD_LOG_INFO, "backend-unavailable", child->backend.name,
+                     "backend %s is not available: %s", child->backend.name, reason->message);
     td_error_set(&child->problem, TD_UNAVAILABLE, "%s", reason->message);
 }
 

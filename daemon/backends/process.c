@@ -21,11 +21,15 @@
 
 /* What loaders, drivers and sanitizers read. The daemon's own variables may hold secrets. */
 static const char *const variables[] = {
-    "PATH",   "HOME",     "TMPDIR",     "TZ",          "LD_*",      "XDG_*",  "CACHE_DIRECTORY",
-    "OCL_*",  "OPENCL_*", "OCLGRIND_*", "POCL_*",      "RUSTICL_*", "MESA_*", "GALLIUM_*",
-    "LP_*",   "LIBGL_*",  "DRI_*",      "EGL_*",       "__EGL_*",   "__GL*",  "__NV_*",
-    "CUDA_*", "NVIDIA_*", "AMD_*",      "GPU_*",       "HSA_*",     "ROCR_*", "INTEL_*",
-    "NEO_*",  "MALI_*",   "OMP_*",      "*SAN_OPTIONS"};
+    "PATH",        "HOME",     "TMPDIR",          "TZ",
+    "LD_*",        "XDG_*",    "CACHE_DIRECTORY", "JOURNAL_STREAM",
+    "OCL_*",       "OPENCL_*", "OCLGRIND_*",      "POCL_*",
+    "RUSTICL_*",   "MESA_*",   "GALLIUM_*",       "LP_*",
+    "LIBGL_*",     "DRI_*",    "EGL_*",           "__EGL_*",
+    "__GL*",       "__NV_*",   "CUDA_*",          "NVIDIA_*",
+    "AMD_*",       "GPU_*",    "HSA_*",           "ROCR_*",
+    "INTEL_*",     "NEO_*",    "MALI_*",          "OMP_*",
+    "*SAN_OPTIONS"};
 
 static const char *const shared_settings[] = {"cache-dir", "gpu-*"};
 
@@ -104,12 +108,13 @@ static td_code list_arguments(arguments *list, const char *plugin, const char *n
     add(list, "%" PRId64, settings->threads);
     add(list, "%" PRId64, settings->memory);
     add(list, "%d", td_log_threshold());
-    const char *setting;
-    for (size_t i = 0; (setting = td_setting_name(i)); i++)
+    for (size_t i = 0; i < TD_SETTING_COUNT; i++) {
+        const char *setting = td_setting_table[i].name;
         if (td_settings_text(settings, setting) &&
             (is_named_after(setting, name) ||
              matches_any(setting, shared_settings, TD_COUNT(shared_settings))))
             add(list, "%s=%s", setting, td_settings_text(settings, setting));
+    }
     return list->failed ? td_out_of_memory(error) : TD_OK;
 }
 

@@ -1,5 +1,5 @@
-/* The native service's methods that ask about backends, and run nothing. They start isolated
- * backends and wait for them, so they answer from a thread of their own. */
+/* The native service's methods that ask about backends, and run nothing. To start isolated
+ * backends and wait for them, they leave the poller for a thread of their own. */
 #include <string.h>
 
 #include "core/error.h"
@@ -10,6 +10,7 @@
 typedef struct inquiry {
     td_errand errand;
     td_call *call;
+    bool starts_backends;
     int cancelled;
     td_wait wait;
     td_exchange exchange; /* of Validate */
@@ -25,6 +26,7 @@ static void hand_over(td_call *call, void (*answer)(td_errand *errand))
     inquiry *q = td_call_state(call);
     q->errand.run = answer;
     q->call = call;
+    q->starts_backends = true;
     q->wait = (td_wait){&q->cancelled, td_call_deadline(call)};
     td_errands_post(&registry_of(call)->inquiries, &q->errand);
 }
@@ -52,7 +54,19 @@ static bool concerns(const td_step *step, const td_backend *backend)
     return td_backend_may_take(backend, step->op.kind);
 }
 
-/* Starts the backends that a step allows, or all for NULL. NULL if the arena is out of memory. */
+static td_code check_ready(const inquiry *q, td_backend *backend, td_error *problem)
+{
+    if (q->starts_backends)
+        return td_backend_await(backend, &q->wait, problem);
+    const td_backend_status status = td_backend_status_of(backend);
+    if (status.state == TD_BACKEND_READY)
+        return TD_OK;
+    return td_fail(problem, TD_UNAVAILABLE, "%s",
+                   status.state == TD_BACKEND_FAILED ? status.problem.message
+                                                     : td_backend_state_name(status.state));
+}
+
+/* Of the backends that a step allows, or of all for NULL. NULL if the arena is out of memory. */
 static listed *survey(inquiry *q, const td_step *step, td_arena *arena, size_t *count)
 {
     const td_registry *registry = registry_of(q->call);
@@ -60,7 +74,7 @@ static listed *survey(inquiry *q, const td_step *step, td_arena *arena, size_t *
     for (size_t i = 0; i < registry->backend_count; i++) {
         td_backend *backend = registry->backends[i];
         most += backend->isolated ? TD_MOST_DEVICES : (size_t)td_max(backend->device_count, 1);
-        if (concerns(step, backend))
+        if (q->starts_backends && concerns(step, backend))
             td_backend_start(backend);
     }
     listed *list = TD_ARENA_NEW(arena, listed, most);
@@ -70,7 +84,7 @@ static listed *survey(inquiry *q, const td_step *step, td_arena *arena, size_t *
         td_error problem;
         if (!concerns(step, backend))
             continue;
-        if (td_backend_await(backend, &q->wait, &problem) != TD_OK)
+        if (check_ready(q, backend, &problem) != TD_OK)
             list[(*count)++] = (listed){backend, NULL, td_arena_copy(arena, problem.message)};
         else
             for (int device = 0; device < backend->device_count; device++)
@@ -183,8 +197,19 @@ static void answer_list(td_errand *errand)
 
 static void list_backends(td_call *call, td_message *message)
 {
-    (void)message;
-    hand_over(call, answer_list);
+    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
+    inquiry *q = td_call_state(call);
+    ProtobufCMessage *request;
+    td_span *data;
+    td_error error;
+    q->call = call;
+    if (td_wire_unpack(&arena, message->bytes, &tensord__v1__list_backends_request__descriptor,
+                       &request, &data, &error) != TD_OK)
+        td_call_end(call, NULL, &error);
+    else if (((Tensord__V1__ListBackendsRequest *)request)->start)
+        hand_over(call, answer_list);
+    else
+        answer_list(&q->errand);
 }
 
 const td_method td_validate_method = {TD_METHOD("Validate"), .state_bytes = sizeof(inquiry),

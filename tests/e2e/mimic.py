@@ -40,7 +40,7 @@ class Mimic:
 
     def entry(self):
         """What ListBackends says of it, which starts it."""
-        backends = self.daemon.stub.ListBackends(pb.ListBackendsRequest()).backends
+        backends = self.daemon.stub.ListBackends(pb.ListBackendsRequest(start=True)).backends
         return next(backend for backend in backends if backend.name == self.name)
 
     def await_ready(self):
