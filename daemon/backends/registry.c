@@ -82,8 +82,9 @@ td_code td_registry_load(td_registry *registry, const td_settings *settings, con
     snprintf(isolated, sizeof isolated, "%s/isolated", folder);
     TD_TRY(add_folder(registry, folder, settings, host, error));
     TD_TRY(add_folder(registry, isolated, settings, NULL, error));
+    /* Isolated ones come last, and count only if they are all that there is. */
     for (size_t i = 0; i < registry->backend_count; i++)
-        if (registry->backends[i]->state != TD_BACKEND_FAILED)
+        if (td_backend_is_ready(registry->backends[i]) || registry->backends[0]->isolated)
             return TD_OK;
     return td_fail(error, TD_FAILED_PRECONDITION, "plugin-dir %s has no plugin that works", folder);
 }

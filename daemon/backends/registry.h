@@ -11,7 +11,7 @@ typedef struct td_registry {
 } td_registry;
 
 /* Loads every NAME.so in plugin-dir, and notes those in its folder "isolated" without starting
- * them. One that does not load is logged and skipped, and it is an error only if none is left.
+ * them. One that does not load is logged and skipped, and it is an error only if none does.
  * Borrows the settings and the host. Clear the registry either way. */
 td_code td_registry_load(td_registry *registry, const td_settings *settings, const td_host *host,
                          td_error *error);
