@@ -6,8 +6,6 @@
 #if __has_include(<grpc/credentials.h>)
 #include <grpc/credentials.h>
 #endif
-#include <netinet/in.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -25,6 +23,12 @@
 
 #define TD_AUTHORIZATION_KEY "authorization"
 #define TD_BEARER "Bearer "
+
+/* A trailer of a unary call that failed by the daemon's decision, so that it is not tried again. */
+#define TD_FINAL_KEY "tensord-final"
+
+/* How often a client may ping a daemon that sends it nothing. */
+enum { TD_PING_MS = 20000 };
 
 /* The path in unix:PATH or unix:///PATH, or NULL for any other address. */
 static inline const char *td_unix_path(const char *address)
@@ -45,15 +49,18 @@ static inline td_code td_unix_address(const char *path, struct sockaddr_un *addr
     return TD_OK;
 }
 
-/* Takes an address of IPv4 or IPv6. */
-static inline bool td_is_loopback(const void *address)
+/* The first value of that key, or NULL. */
+static inline const grpc_slice *td_find_metadata(const grpc_metadata_array *all, const char *key)
 {
-    const struct sockaddr_in *v4 = address;
-    const struct sockaddr_in6 *v6 = address;
-    if (v4->sin_family == AF_INET)
-        return ntohl(v4->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-    return IN6_IS_ADDR_LOOPBACK(&v6->sin6_addr) ||
-           (IN6_IS_ADDR_V4MAPPED(&v6->sin6_addr) && v6->sin6_addr.s6_addr[12] == IN_LOOPBACKNET);
+    for (size_t i = 0; i < all->count; i++)
+        if (grpc_slice_str_cmp(all->metadata[i].key, key) == 0)
+            return &all->metadata[i].value;
+    return NULL;
+}
+
+static inline grpc_arg td_string_arg(const char *key, const char *value)
+{
+    return (grpc_arg){GRPC_ARG_STRING, (char *)key, {.string = (char *)value}};
 }
 
 static inline grpc_arg td_integer_arg(const char *key, int value)

@@ -141,6 +141,16 @@ bool td_blocks_connect(td_blocks *blocks)
     return connected;
 }
 
+uint64_t td_blocks_era(td_blocks *blocks, bool anew)
+{
+    pthread_mutex_lock(&blocks->lock);
+    const bool is_known = !anew || td_registrar_connect(&blocks->registrar);
+    const uint64_t era =
+        is_known ? blocks->registrar.connection + !blocks->registrar.connection : 0;
+    unlock(blocks);
+    return era;
+}
+
 void td_blocks_close(td_blocks *blocks)
 {
     pthread_mutex_lock(&blocks->lock);

@@ -34,6 +34,10 @@ void td_blocks_close(td_blocks *blocks);
 bool td_blocks_may_share(const td_blocks *blocks);
 bool td_blocks_connect(td_blocks *blocks);
 
+/* Numbers the connections that regions belong to. With `anew` it connects first, and is 0 if it
+ * cannot. */
+uint64_t td_blocks_era(td_blocks *blocks, bool anew);
+
 /* The caller's memory. */
 td_code td_blocks_allocate(td_blocks *blocks, size_t bytes, void **data, td_error *error);
 td_code td_blocks_map(td_blocks *blocks, int fd, void **data, size_t *bytes, td_error *error);

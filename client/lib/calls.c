@@ -1,5 +1,7 @@
 /* The blocking calls. */
+#include "client/lib/retry.h"
 #include "client/lib/stream.h"
+#include "client/lib/unary.h"
 #include "core/program.h"
 #include "core/tensor.h"
 
@@ -31,15 +33,36 @@ static td_code read_execution(td_errand *errand, const grpc_byte_buffer *bytes, 
     return td_errand_read(errand, response, data, error);
 }
 
-static td_code run_unary(td_client *client, td_errand *errand, td_reply **reply, td_error *error)
+/* Leaves the errand ready for another attempt, if `again` says that there should be one. */
+static td_code try_unary(td_client *client, td_errand *errand, td_retry *retry, bool *again,
+                         td_error *error)
 {
     td_outflow flow;
-    grpc_byte_buffer *bytes;
+    grpc_byte_buffer *bytes = NULL;
+    td_attempt attempt = {TD_METHOD("Execute"), td_errand_route(errand), retry->deadline_ns};
+    *again = false;
     TD_TRY(td_errand_pack(errand, client->blocks, &flow, error));
-    TD_TRY(td_client_call(client, TD_METHOD("Execute"), flow.message, &bytes, error));
-    const td_code code = read_execution(errand, bytes, error);
+    td_code code = td_client_attempt(client, &attempt, flow.message, &bytes, error);
+    if (code == TD_OK)
+        code = read_execution(errand, bytes, error);
+    else if (td_errand_may_repeat(errand, client->blocks, code, attempt.was_lost))
+        *again =
+            td_retry_allows(retry, client) && td_errand_rewind(errand, flow.message, NULL) == TD_OK;
     grpc_byte_buffer_destroy(bytes);
-    return code == TD_OK ? td_reply_hand_over(&errand->reply, reply, error) : code;
+    td_outflow_clear(&flow);
+    return code;
+}
+
+static td_code run_unary(td_client *client, td_errand *errand, td_reply **reply, td_error *error)
+{
+    td_retry retry = {td_client_deadline(client)};
+    td_error failure;
+    for (bool again; try_unary(client, errand, &retry, &again, &failure) != TD_OK;) {
+        if (!again)
+            return td_fail(error, failure.code, "%s", failure.message);
+        td_retry_wait(&retry, client->channels[td_errand_route(errand)], INT64_MAX);
+    }
+    return td_reply_hand_over(&errand->reply, reply, error);
 }
 
 /* A small request that needs nothing of one daemon is a unary call, which proxies can balance. */

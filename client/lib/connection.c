@@ -1,116 +1,98 @@
 #include "client/lib/connection.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
+#include "client/lib/options.h"
 #include "client/lib/stream.h"
-#include "core/error.h"
+#include "client/lib/target.h"
 #include "proto/messages.h"
 
-typedef struct address_text {
-    char text[PATH_MAX];
-} address_text;
+#define SPREAD "\"loadBalancingConfig\": [{\"round_robin\": {}}]"
+#define RETRY                                                                               \
+    "\"methodConfig\": [{\"name\": [{}], \"retryPolicy\": {\"maxAttempts\": 3, "            \
+    "\"initialBackoff\": \"0.005s\", \"maxBackoff\": \"0.05s\", \"backoffMultiplier\": 4, " \
+    "\"retryableStatusCodes\": [\"UNAVAILABLE\", \"CANCELLED\"]}}]"
 
-/* 0 if a daemon listens at the path, or else the errno that says why not. */
-static int probe(const char *path)
+typedef struct way {
+    td_target target;
+    bool is_local;
+    grpc_channel_credentials *credentials;
+} way;
+
+/* With retries, gRPC 1.51 never ends a cancelled stream that began with large messages. So unary
+ * calls have a channel of their own, which like any other connects only when it is used. */
+static grpc_channel *create_channel(const way *w, const char *policy, bool retries)
 {
-    struct sockaddr_un address;
-    if (td_unix_address(path, &address, NULL) != TD_OK)
-        return ENAMETOOLONG;
-    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return errno;
-    const int cause = connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? 0 : errno;
-    close(fd);
-    return cause == EAGAIN ? 0 : cause;
+    grpc_arg args[] = {
+        TD_NO_COMPRESSION, td_string_arg(GRPC_ARG_SERVICE_CONFIG, policy),
+        td_integer_arg(GRPC_ARG_ENABLE_RETRIES, retries),
+        td_integer_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, -1),
+        td_integer_arg(GRPC_ARG_ENABLE_HTTP_PROXY, 0), /* $http_proxy is not meant for tensors */
+        td_integer_arg(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
+        td_integer_arg(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100),
+        td_integer_arg(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000),
+        td_integer_arg(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000),
+        /* Nothing else tells of a machine that has lost its power. */
+        td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, w->is_local ? INT_MAX : TD_PING_MS),
+        td_integer_arg(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),
+        td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
+        td_string_arg(GRPC_ARG_DEFAULT_AUTHORITY, w->target.authority), /* last, being optional */
+    };
+    const grpc_channel_args used = {TD_COUNT(args) - !*w->target.authority, args};
+    return grpc_channel_create(w->target.uri, w->credentials, &used);
 }
 
-/* The user's own daemon, unless only the system's is there. */
-static const char *default_address(address_text *room)
+static td_code create_channels(td_client *client, const td_client_options *options, td_error *error)
 {
-    const char *named = getenv("TENSORD_SERVER"), *runtime = getenv("XDG_RUNTIME_DIR");
-    if (named && *named)
-        return named;
-    if (!runtime || !*runtime)
-        return TD_UNIX_PREFIX TD_SYSTEM_SOCKET;
-    snprintf(room->text, sizeof room->text, TD_UNIX_PREFIX "%s/" TD_USER_SOCKET_NAME, runtime);
-    const bool only_system =
-        probe(TD_SYSTEM_SOCKET) != ENOENT && probe(td_unix_path(room->text)) != 0;
-    return only_system ? TD_UNIX_PREFIX TD_SYSTEM_SOCKET : room->text;
-}
-
-/* gRPC reads a target as a URI, in which some of a path's bytes would mean something else. */
-static address_text target_of(const char *address)
-{
-    address_text target = {TD_UNIX_PREFIX};
-    const char *path = td_unix_path(address);
-    if (!path) {
-        snprintf(target.text, sizeof target.text, "%s", address);
-        return target;
-    }
-    while (path[0] == '/' && path[1] == '/')
-        path++;
-    for (char *next = target.text + strlen(target.text); *path; path++)
-        next += sprintf(next, *path == '/' ? "%c" : "%%%02X", (unsigned char)*path);
-    return target;
-}
-
-static td_code check_address(const char *address, td_error *error)
-{
-    const char *path = td_unix_path(address);
-    if (path ? *path && strlen(path) < sizeof((struct sockaddr_un *)NULL)->sun_path
-             : strchr(address, ':') != NULL)
-        return TD_OK;
-    return td_invalid(
-        error, "server is %s; it must be HOST:PORT, or unix:PATH with a path of 1 to 107 bytes",
-        td_quote(address).text);
-}
-
-td_code td_client_open(const td_client_options *options, td_client **opened, td_error *error)
-{
-    const td_client_options given = options ? *options : (td_client_options){0};
-    address_text room;
-    const char *address = given.server ? given.server : default_address(&room);
-    TD_TRY(check_address(address, error));
-    if (!(given.timeout_seconds >= 0 && given.timeout_seconds < 1e9))
-        return td_invalid(error, "timeout is %g; it must be 0 to 1e9 seconds",
-                          given.timeout_seconds);
-    const size_t address_bytes = strlen(address) + 1;
-    td_client *client = malloc(sizeof *client + address_bytes);
-    td_blocks *blocks = client ? td_blocks_create(given.inline_only ? NULL : td_unix_path(address),
-                                                  given.timeout_seconds)
-                               : NULL;
-    if (!blocks) {
-        free(client);
-        return td_out_of_memory(error);
-    }
+    way w = {.is_local = td_unix_path(client->address)};
+    TD_TRY(td_target_of(client->address, &w.target, error));
+    if (options->tls_name)
+        snprintf(w.target.authority, sizeof w.target.authority, "%s", options->tls_name);
+    TD_TRY(td_options_authorization(options, &client->authorization, error));
+    if (client->authorization && !options->tls && !options->allow_plaintext &&
+        !td_is_all_loopback(client->address))
+        return td_invalid(error,
+                          "the token would travel to %s unencrypted; give tls or tls-ca, or "
+                          "allow-plaintext if a mesh encrypts it",
+                          client->address);
 
     /* Never undone: after any write that had to wait, grpc_shutdown can take ten seconds. */
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, grpc_init);
-    grpc_arg args[] = {
-        TD_NO_COMPRESSION,
-        td_integer_arg(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, -1),
-        td_integer_arg(GRPC_ARG_ENABLE_HTTP_PROXY, 0), /* $http_proxy is not meant for tensors */
-        /* With retries, gRPC 1.51 never ends a cancelled stream that began with large messages. */
-        td_integer_arg(GRPC_ARG_ENABLE_RETRIES, 0),
-        td_integer_arg(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1),
-        td_integer_arg(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100),
-        td_integer_arg(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000),
-        td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
-        {GRPC_ARG_STRING, GRPC_ARG_DEFAULT_AUTHORITY, {.string = "localhost"}}, /* for unix: only */
-    };
-    const grpc_channel_args used = {TD_COUNT(args) - !td_unix_path(address), args};
-    grpc_channel_credentials *plaintext = grpc_insecure_credentials_create();
-    *client = (td_client){grpc_channel_create(target_of(address).text, plaintext, &used),
-                          given.timeout_seconds, blocks, PTHREAD_MUTEX_INITIALIZER};
-    grpc_channel_credentials_release(plaintext);
-    memcpy(client->address, address, address_bytes);
-    *opened = client;
+    TD_TRY(td_options_credentials(options, &w.credentials, error));
+    client->channels[TD_TO_HOME] = create_channel(&w, "{}", false);
+    client->channels[TD_TO_ANY] =
+        w.is_local ? client->channels[TD_TO_HOME] : create_channel(&w, "{" SPREAD "}", false);
+    if (!w.is_local && options->retry_seconds >= 0)
+        client->retrying = create_channel(&w, "{" SPREAD ", " RETRY "}", true);
+    grpc_channel_credentials_release(w.credentials);
     return TD_OK;
+}
+
+td_code td_client_open(const td_client_options *given, td_client **opened, td_error *error)
+{
+    td_client_options options = given ? *given : (td_client_options){0};
+    TD_TRY(td_options_complete(&options, error));
+    char room[PATH_MAX];
+    const char *address = options.server ? options.server : td_default_address(room);
+    const char *path = td_unix_path(address);
+    const size_t address_bytes = strlen(address) + 1;
+    td_client *client = malloc(sizeof *client + address_bytes);
+    if (!client)
+        return td_out_of_memory(error);
+    *client = (td_client){
+        .timeout_seconds = options.timeout_seconds,
+        .retry_seconds = options.retry_seconds,
+        .blocks = td_blocks_create(options.inline_only ? NULL : path, options.timeout_seconds),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    memcpy(client->address, address, address_bytes);
+    const td_code code =
+        client->blocks ? create_channels(client, path ? &(td_client_options){0} : &options, error)
+                       : td_out_of_memory(error);
+    if (code == TD_OK)
+        *opened = client;
+    else
+        td_client_close(client);
+    return code;
 }
 
 void td_client_close(td_client *client)
@@ -118,8 +100,15 @@ void td_client_close(td_client *client)
     if (!client)
         return;
     td_close_kept_streams(client);
-    td_blocks_close(client->blocks);
-    grpc_channel_destroy(client->channel);
+    if (client->blocks)
+        td_blocks_close(client->blocks);
+    if (client->retrying)
+        grpc_channel_destroy(client->retrying);
+    if (client->channels[TD_TO_ANY] != client->channels[TD_TO_HOME])
+        grpc_channel_destroy(client->channels[TD_TO_ANY]);
+    if (client->channels[TD_TO_HOME])
+        grpc_channel_destroy(client->channels[TD_TO_HOME]);
+    free(client->authorization);
     free(client);
 }
 
@@ -139,71 +128,38 @@ gpr_timespec td_grpc_time(int64_t ns)
                : gpr_inf_past(GPR_CLOCK_MONOTONIC);
 }
 
-td_code td_client_explain(const td_client *client, td_code code, grpc_slice details,
+td_code td_client_explain(const td_client *client, td_code code, bool was_lost, grpc_slice details,
                           td_error *error)
 {
+    code = was_lost ? TD_UNAVAILABLE : code;
     const int length = (int)td_min((int64_t)GRPC_SLICE_LENGTH(details), sizeof error->message);
     td_error_set(error, code, "%.*s", length,
                  length ? (const char *)GRPC_SLICE_START_PTR(details) : "");
-    if (code != TD_UNAVAILABLE)
+    if (!was_lost)
         return code;
     const char *path = td_unix_path(client->address);
-    const int cause = path ? probe(path) : 0;
+    const int cause = path ? td_probe(path) : 0;
     if (cause != 0)
         td_error_set(error, code, "%s", strerror(cause));
     td_error_prefix(error, "cannot reach tensord at %s", client->address);
     return code;
 }
 
-grpc_metadata td_declare_size(grpc_byte_buffer *message)
+td_headers td_client_headers(const td_client *client, grpc_byte_buffer *message)
 {
     char size[24];
     snprintf(size, sizeof size, "%zu", grpc_byte_buffer_length(message));
-    return (grpc_metadata){grpc_slice_from_static_string(TD_SIZE_KEY),
-                           grpc_slice_from_copied_string(size)};
+    td_headers headers = {
+        1, {{grpc_slice_from_static_string(TD_SIZE_KEY), grpc_slice_from_copied_string(size)}}};
+    if (client->authorization)
+        headers.at[headers.count++] =
+            (grpc_metadata){grpc_slice_from_static_string(TD_AUTHORIZATION_KEY),
+                            grpc_slice_from_copied_string(client->authorization)};
+    return headers;
 }
 
-td_code td_client_call(td_client *client, const char *method, grpc_byte_buffer *request,
-                       grpc_byte_buffer **response, td_error *error)
+void td_headers_clear(td_headers *headers)
 {
-    if (!request)
-        return td_out_of_memory(error);
-    grpc_metadata declared = td_declare_size(request);
-    grpc_metadata_array headers = {0}, trailers = {0};
-    grpc_status_code status = GRPC_STATUS_INTERNAL;
-    grpc_slice details = grpc_empty_slice();
-    grpc_byte_buffer *received = NULL;
-    const grpc_op ops[] = {
-        {GRPC_OP_SEND_INITIAL_METADATA, .data.send_initial_metadata = {1, &declared}},
-        {GRPC_OP_SEND_MESSAGE, .data.send_message = {request}},
-        {GRPC_OP_SEND_CLOSE_FROM_CLIENT},
-        {GRPC_OP_RECV_INITIAL_METADATA, .data.recv_initial_metadata = {&headers}},
-        {GRPC_OP_RECV_MESSAGE, .data.recv_message = {&received}},
-        {GRPC_OP_RECV_STATUS_ON_CLIENT,
-         .data.recv_status_on_client = {&trailers, &status, &details}},
-    };
-
-    grpc_completion_queue *queue = grpc_completion_queue_create_for_pluck(NULL);
-    grpc_call *call = grpc_channel_create_call(client->channel, NULL, GRPC_PROPAGATE_DEFAULTS,
-                                               queue, grpc_slice_from_static_string(method), NULL,
-                                               td_grpc_time(td_client_deadline(client)), NULL);
-    if (grpc_call_start_batch(call, ops, TD_COUNT(ops), call, NULL) == GRPC_CALL_OK)
-        grpc_completion_queue_pluck(queue, call, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
-
-    const td_code code = status != GRPC_STATUS_OK
-                             ? td_client_explain(client, (td_code)status, details, error)
-                         : received ? TD_OK
-                                    : td_fail(error, TD_INTERNAL, "the reply has no message");
-    if (code == TD_OK)
-        *response = received;
-    else
-        grpc_byte_buffer_destroy(received);
-    grpc_slice_unref(details);
-    grpc_slice_unref(declared.value);
-    grpc_metadata_array_destroy(&headers);
-    grpc_metadata_array_destroy(&trailers);
-    grpc_call_unref(call);
-    grpc_byte_buffer_destroy(request);
-    grpc_completion_queue_destroy(queue);
-    return code;
+    while (headers->count > 0)
+        grpc_slice_unref(headers->at[--headers->count].value);
 }

@@ -1,8 +1,9 @@
 #include "client/lib/duplex.h"
 
+#include "client/lib/retry.h"
 #include "proto/messages.h"
 
-void td_duplex_init(td_duplex *duplex, const td_client *client)
+void td_duplex_init(td_duplex *duplex, td_client *client)
 {
     *duplex = (td_duplex){client, grpc_completion_queue_create_for_next(NULL)};
 }
@@ -22,7 +23,7 @@ static void receive(td_duplex *duplex)
 static void open_call(td_duplex *duplex)
 {
     duplex->call = grpc_channel_create_call(
-        duplex->client->channel, NULL, GRPC_PROPAGATE_DEFAULTS, duplex->queue,
+        duplex->client->channels[duplex->route], NULL, GRPC_PROPAGATE_DEFAULTS, duplex->queue,
         grpc_slice_from_static_string(TD_METHOD("Stream")), NULL, td_grpc_time(INT64_MAX), NULL);
     const grpc_op ops[] = {
         {GRPC_OP_RECV_INITIAL_METADATA, .data.recv_initial_metadata = {&duplex->headers}},
@@ -38,27 +39,30 @@ void td_duplex_send(td_duplex *duplex, grpc_byte_buffer *message)
     const bool is_first = !duplex->call;
     if (is_first) {
         open_call(duplex);
-        duplex->declared = td_declare_size(message);
+        duplex->ours = td_client_headers(duplex->client, message);
     }
     duplex->outgoing = message;
-    const grpc_op ops[] = {
-        {GRPC_OP_SEND_MESSAGE, .data.send_message = {message}},
-        {GRPC_OP_SEND_INITIAL_METADATA, .data.send_initial_metadata = {1, &duplex->declared}}};
+    const grpc_op ops[] = {{GRPC_OP_SEND_MESSAGE, .data.send_message = {message}},
+                           {GRPC_OP_SEND_INITIAL_METADATA,
+                            .data.send_initial_metadata = {duplex->ours.count, duplex->ours.at}}};
     start(duplex, ops, 1 + is_first, &duplex->is_sending);
 }
 
-static void close_call(td_duplex *duplex, td_error *ending)
+static td_happening close_call(td_duplex *duplex, td_error *ending)
 {
+    const bool was_lost = td_call_was_lost(duplex->status, &duplex->trailers);
     if (duplex->status == GRPC_STATUS_OK)
         td_error_set(ending, TD_INTERNAL, "the stream ended without a reply");
     else
-        td_client_explain(duplex->client, (td_code)duplex->status, duplex->details, ending);
-    grpc_slice_unref(duplex->declared.value);
+        td_client_explain(duplex->client, (td_code)duplex->status, was_lost, duplex->details,
+                          ending);
+    td_headers_clear(&duplex->ours);
     grpc_slice_unref(duplex->details);
     grpc_metadata_array_destroy(&duplex->headers);
     grpc_metadata_array_destroy(&duplex->trailers);
     grpc_call_unref(duplex->call);
-    *duplex = (td_duplex){duplex->client, duplex->queue};
+    *duplex = (td_duplex){duplex->client, duplex->queue, duplex->route};
+    return was_lost ? TD_CALL_LOST : TD_CALL_ENDED;
 }
 
 td_happening td_duplex_wait(td_duplex *duplex, int64_t until_ns, grpc_byte_buffer **message,
@@ -75,12 +79,12 @@ td_happening td_duplex_wait(td_duplex *duplex, int64_t until_ns, grpc_byte_buffe
         *message = duplex->incoming;
         duplex->incoming = NULL;
         receive(duplex);
+        td_client_note_answer(duplex->client);
         return TD_MESSAGE_CAME;
     }
     if (duplex->is_sending || duplex->is_receiving || duplex->awaits_status)
         return TD_PROGRESS;
-    close_call(duplex, ending);
-    return TD_CALL_ENDED;
+    return close_call(duplex, ending);
 }
 
 void td_duplex_hang_up(td_duplex *duplex)

@@ -5,15 +5,16 @@
 #include "client/lib/connection.h"
 
 typedef struct td_duplex {
-    const td_client *client;
+    td_client *client;
     grpc_completion_queue *queue;
+    td_route route;  /* of the next call */
     grpc_call *call; /* NULL until the first message, and after the call has ended */
 
     /* The address of each is the tag of its batch. */
     bool is_sending, is_receiving, awaits_status;
 
     grpc_byte_buffer *outgoing, *incoming;
-    grpc_metadata declared;
+    td_headers ours;
     grpc_metadata_array headers, trailers;
     grpc_status_code status;
     grpc_slice details;
@@ -23,10 +24,11 @@ typedef enum td_happening {
     TD_NOTHING_IN_TIME,
     TD_PROGRESS,
     TD_MESSAGE_CAME,
-    TD_CALL_ENDED
+    TD_CALL_ENDED,
+    TD_CALL_LOST
 } td_happening;
 
-void td_duplex_init(td_duplex *duplex, const td_client *client);
+void td_duplex_init(td_duplex *duplex, td_client *client);
 
 /* Takes the message, and starts a call if there is none. No other may be on its way. */
 void td_duplex_send(td_duplex *duplex, grpc_byte_buffer *message);

@@ -76,12 +76,15 @@ td_code td_errand_plan(td_errand *errand, const td_graph *graph, td_error *error
     errand->knows_outputs = true;
     for (size_t i = 0; i < graph->input_count; i++) {
         const td_input *input = &errand->graph.inputs[i];
-        errand->knows_outputs &= !input->resident;
+        errand->reads_residents |= input->resident != NULL;
         if (input->resident)
             continue;
         TD_TRY(td_tensor_check(&input->tensor, "an input", error));
         add_bytes(&errand->input_bytes, td_spec_bytes(&input->tensor.spec));
     }
+    for (size_t i = 0; i < graph->destination_count; i++)
+        errand->stores |= graph->destinations[i].resident != NULL;
+    errand->knows_outputs &= !errand->reads_residents;
     return errand->knows_outputs ? measure_outputs(errand, error) : TD_OK;
 }
 
@@ -140,6 +143,7 @@ td_code td_errand_pack(td_errand *errand, td_blocks *blocks, td_outflow *flow, t
     grpc_slice *data = TD_ARENA_NEW(&errand->arena, grpc_slice, count);
     if (!data)
         return td_out_of_memory(error);
+    errand->era = td_blocks_era(blocks, false);
     const size_t unshared = share_inputs(errand, blocks, data);
     if (unshared >= TD_STAGING_BYTES)
         stage_inputs(errand, blocks, data, unshared);
@@ -229,11 +233,37 @@ td_code td_errand_read(td_errand *errand, const pb_execute_response *response, c
     return TD_OK;
 }
 
-void td_errand_clear(td_errand *errand)
+/* A request can name the old daemon's regions, and yet reach the new one. */
+bool td_errand_may_repeat(const td_errand *errand, td_blocks *blocks, td_code code, bool was_lost)
+{
+    return !errand->stores &&
+           (was_lost || (code == TD_NOT_FOUND && td_blocks_era(blocks, true) > errand->era));
+}
+
+static void let_go(td_errand *errand)
 {
     td_block_return(errand->staged, errand->is_answered);
     td_block_return(errand->room, errand->is_answered);
     td_owned_reply_drop(&errand->reply);
-    td_arena_clear(&errand->arena);
     errand->staged = errand->room = NULL;
+}
+
+td_code td_errand_rewind(td_errand *errand, const grpc_byte_buffer *sent, td_error *error)
+{
+    let_go(errand);
+    errand->is_answered = false;
+    errand->inflow = (td_inflow){0};
+    ProtobufCMessage *message;
+    td_span *data;
+    TD_TRY(td_wire_unpack(&errand->arena, sent, &tensord__v1__execute_request__descriptor, &message,
+                          &data, error));
+    errand->message = *(pb_execute_request *)message;
+    errand->message.room = NULL;
+    return TD_OK;
+}
+
+void td_errand_clear(td_errand *errand)
+{
+    let_go(errand);
+    td_arena_clear(&errand->arena);
 }

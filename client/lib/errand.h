@@ -1,6 +1,7 @@
 /* One request to run a graph: how each of its tensors travels, there and back. */
 #pragma once
 
+#include "client/lib/connection.h"
 #include "client/lib/reply.h"
 #include "proto/chunks.h"
 
@@ -14,9 +15,11 @@ typedef struct td_errand {
     td_graph graph;               /* borrows from the caller's until it is packed */
     td_destination *destinations; /* the graph's, and the errand's own */
     bool knows_outputs;           /* which takes every input's shape */
+    bool reads_residents, stores;
     size_t input_bytes, output_bytes;
     size_t room_bytes; /* for outputs that could come through a lent block */
 
+    uint64_t era; /* of the regions that it names */
     td_block *staged, *room;
     bool is_answered; /* so the daemon has done with those */
     td_owned_reply *reply;
@@ -35,5 +38,17 @@ td_code td_errand_pack(td_errand *errand, td_blocks *blocks, td_outflow *flow, t
 /* Reads a response that was unpacked into `reply`. Chunks must then fill the inflow. */
 td_code td_errand_read(td_errand *errand, const pb_execute_response *response, const td_span *data,
                        td_error *error);
+
+static inline td_route td_errand_route(const td_errand *errand)
+{
+    return errand->reads_residents || errand->stores ? TD_TO_HOME : TD_TO_ANY;
+}
+
+/* Whether it is harmless to repeat, and failed only because a daemon has gone. */
+bool td_errand_may_repeat(const td_errand *errand, td_blocks *blocks, td_code code, bool was_lost);
+
+/* Undoes the packing, and any part of a reply. The message is read back from what was `sent`, since
+ * the caller's graph may be gone. */
+td_code td_errand_rewind(td_errand *errand, const grpc_byte_buffer *sent, td_error *error);
 
 void td_errand_clear(td_errand *errand);

@@ -1,6 +1,6 @@
 client_library = static_library('tdclient',
   'blocks.c', 'calls.c', 'connection.c', 'duplex.c', 'errand.c',
-  'registrar.c', 'reply.c', 'stream.c',
+  'options.c', 'registrar.c', 'reply.c', 'retry.c', 'stream.c', 'target.c', 'unary.c',
   dependencies: proto,
 )
 client = declare_dependency(link_with: client_library, dependencies: proto)

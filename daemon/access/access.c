@@ -87,18 +87,11 @@ static td_code check_certificate(td_access *access, td_origin *origin, td_error 
     return code;
 }
 
-static const grpc_slice *find_authorization(const grpc_metadata_array *metadata)
-{
-    for (size_t i = 0; i < metadata->count; i++)
-        if (grpc_slice_str_cmp(metadata->metadata[i].key, TD_AUTHORIZATION_KEY) == 0)
-            return &metadata->metadata[i].value;
-    return NULL;
-}
-
 td_code td_access_check(td_access *access, td_origin *origin, const grpc_metadata_array *metadata,
                         td_grant *grant, td_error *error)
 {
-    const grpc_slice *header = access->takes_tokens ? find_authorization(metadata) : NULL;
+    const grpc_slice *header =
+        access->takes_tokens ? td_find_metadata(metadata, TD_AUTHORIZATION_KEY) : NULL;
     if (header) {
         TD_TRY(check_token(access, header, grant, error));
     } else {

@@ -49,6 +49,7 @@ typedef struct td_outbox {
     bool has_begun, has_ended;
     td_code code;
     grpc_slice text;
+    grpc_metadata final;
     _Atomic int64_t since_ns; /* when the message was handed to gRPC; else 0 */
 } td_outbox;
 

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "host/log.h"
+#include "proto/address.h"
 
 static td_code check_exposure(const td_settings *settings, const struct sockaddr_storage *address,
                               bool is_tls, td_error *error)

@@ -5,6 +5,19 @@
 #include "core/util.h"
 #include "daemon/rpc/call.h"
 
+static grpc_op status_of(td_call *call)
+{
+    td_outbox *outbox = &call->outbox;
+    const td_method *method = call->endpoint->method;
+    const bool is_final = outbox->code != TD_OK && method && method->intake != TD_MANY_MESSAGES;
+    if (is_final)
+        outbox->final = (grpc_metadata){grpc_slice_from_static_string(TD_FINAL_KEY),
+                                        grpc_slice_from_static_string("1")};
+    return (grpc_op){GRPC_OP_SEND_STATUS_FROM_SERVER,
+                     .data.send_status_from_server = {
+                         is_final, &outbox->final, (grpc_status_code)outbox->code, &outbox->text}};
+}
+
 /* Call with the lock held, which this releases. */
 static void send_next(td_call *call)
 {
@@ -33,10 +46,7 @@ static void send_next(td_call *call)
         ops[count++] =
             (grpc_op){GRPC_OP_SEND_MESSAGE, flags, .data.send_message = {outbox->message}};
     if (outbox->has_ended)
-        ops[count++] =
-            (grpc_op){GRPC_OP_SEND_STATUS_FROM_SERVER,
-                      .data.send_status_from_server = {.status = (grpc_status_code)outbox->code,
-                                                       .status_details = &outbox->text}};
+        ops[count++] = status_of(call);
     if (outbox->has_ended && !atomic_exchange(&call->is_watched, true))
         ops[count++] = td_call_closing(call);
     td_call_start(call, ops, count, &outbox->sent);

@@ -177,6 +177,7 @@ static grpc_server *create_grpc_server(const td_settings *settings)
         td_integer_arg(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 256 << 10),
         td_integer_arg(GRPC_ARG_MAX_CONCURRENT_STREAMS, (int)settings->max_calls),
         td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
+        td_integer_arg(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, TD_PING_MS / 4),
         td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
         /* For TLS ports. A second daemon must not share one. gRPC 1.51 ignores the last. */
         td_integer_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),

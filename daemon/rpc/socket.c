@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
-#include "core/parse.h"
+#include "proto/address.h"
 #include "proto/channel.h"
 #include "proto/sharing.h"
 
@@ -110,35 +110,12 @@ static td_code bind_unix(td_socket *listening, const char *path, td_error *error
     return bind_descriptors(listening, path, error);
 }
 
-static td_code resolve_tcp(const char *address, struct sockaddr_storage *resolved, td_error *error)
-{
-    const char *colon = strrchr(address, ':');
-    int64_t port;
-    if (!colon || colon == address || !td_parse_integer(colon + 1, &port) || port < 0 ||
-        port > UINT16_MAX)
-        return td_invalid(error, "an address must be unix:PATH or HOST:PORT");
-    const int bracketed = address[0] == '[' && colon[-1] == ']';
-    char host[NI_MAXHOST];
-    snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracketed,
-             address + bracketed);
-
-    /* Clients try a name's IPv4 address whatever else it has. */
-    const struct addrinfo hints = {AI_NUMERICSERV, bracketed ? AF_INET6 : AF_INET, SOCK_STREAM};
-    struct addrinfo *found;
-    const int problem = getaddrinfo(host, colon + 1, &hints, &found);
-    if (problem != 0)
-        return td_invalid(error, "%s", gai_strerror(problem));
-    memcpy(resolved, found->ai_addr, found->ai_addrlen);
-    freeaddrinfo(found);
-    return TD_OK;
-}
-
 td_code td_socket_resolve(const char *address, struct sockaddr_storage *resolved, td_error *error)
 {
     const char *path = td_unix_path(address);
     *resolved = (struct sockaddr_storage){0};
     return path ? td_unix_address(path, (struct sockaddr_un *)resolved, error)
-                : resolve_tcp(address, resolved, error);
+                : td_resolve(address, resolved, error);
 }
 
 static td_code name_address(td_socket *listening, int fd, struct sockaddr_storage *bound,

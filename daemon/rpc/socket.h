@@ -15,7 +15,7 @@ typedef struct td_socket {
 
 #define TD_NO_SOCKET ((td_socket){.fd = -1, .descriptor_fd = -1, .lock_fd = -1})
 
-/* For unix:PATH or HOST:PORT. A name means its IPv4 address. */
+/* For unix:PATH or HOST:PORT. */
 td_code td_socket_resolve(const char *address, struct sockaddr_storage *resolved, td_error *error);
 
 /* The sockets do not block. */

@@ -31,7 +31,7 @@ typedef struct td_client_options {
 
     /* How long a call that stores and removes nothing is tried again while no daemon answers.
      * 0 means $TENSORD_RETRY_SECONDS, or else 5 once a daemon has answered; before that, 1 for
-     * HOST:PORT and none for a unix socket. Negative means never. */
+     * HOST:PORT and 0.05 for a unix socket. Negative means never. */
     double retry_seconds;
 
     /* The rest is for HOST:PORT; on a unix socket a caller is known by its user. The first five
@@ -168,9 +168,9 @@ typedef struct td_completion {
 TD_API td_code td_stream_open(td_client *client, td_stream **stream, td_error *error);
 
 /* Sends a request without waiting for its reply. It blocks only while the daemon holds the stream
- * back. If it succeeds, the request completes exactly once, whatever becomes of the connection.
- * `id` is the caller's to choose. The graph may be reused at once, but its tensors' data and its
- * destinations' are borrowed until the request completes. */
+ * back, or while earlier requests wait for a daemon. If it succeeds, the request completes exactly
+ * once, whatever becomes of the connection. `id` is the caller's to choose. The graph may be reused
+ * at once, but its tensors' data and its destinations' are borrowed until the request completes. */
 TD_API td_code td_stream_submit(td_stream *stream, const td_graph *graph, uint64_t id,
                                 td_error *error);
 

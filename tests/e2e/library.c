@@ -19,6 +19,7 @@ static const char *program;
 static pid_t daemon_pid;
 static int lifeline;
 static bool inline_only;
+static double retry_seconds;
 static td_client *client;
 static uint64_t seed = 4;
 
@@ -59,13 +60,15 @@ static void freeze_daemon(void)
 static void open_client(double timeout_seconds)
 {
     td_client_close(client);
-    assert_ok(td_client_open(&(td_client_options){"unix:socket", timeout_seconds, inline_only},
-                             &client, &error));
+    assert_ok(td_client_open(
+        &(td_client_options){"unix:socket", timeout_seconds, inline_only, retry_seconds}, &client,
+        &error));
 }
 
 static int set_up(__attribute__((unused)) void **state)
 {
     start_daemon();
+    retry_seconds = 60;
     open_client(60);
     return 0;
 }
@@ -443,7 +446,10 @@ TEST(a_client_survives_its_daemon)
 
     td_stream *stream;
     td_completion done;
+    retry_seconds = 0.05;
+    open_client(60);
     assert_ok(td_stream_open(client, &stream, &error));
+    assert_halves(inputs[1]);
     freeze_daemon();
     assert_ok(
         td_stream_submit(stream, HALVE(((td_tensor){SPEC(UINT8, 8), inputs[1].data})), 1, &error));
@@ -457,6 +463,42 @@ TEST(a_client_survives_its_daemon)
     td_stream_close(stream);
     free(inputs[1].data);
     start_daemon();
+}
+
+TEST(lost_requests_go_to_the_next_daemon_unless_they_store)
+{
+    void *shared;
+    td_stream *stream;
+    td_completion done;
+    assert_ok(td_client_allocate(client, KIB, &shared, &error));
+    const td_tensor inputs[] = {random_bytes(8), fill(shared, KIB, &seed), random_bytes(40 * KIB),
+                                random_bytes(3 * MIB)};
+    const uint64_t last = TD_COUNT(inputs) - 1, storing = last + 1;
+    assert_ok(td_stream_open(client, &stream, &error));
+    for (uint64_t id = 1; id < last; id++) /* so that their regions are registered */
+        assert_halves(inputs[id]);
+    freeze_daemon();
+    assert_ok(td_stream_submit(stream, HALVE(inputs[0], INTO("kept")), storing, &error));
+    for (uint64_t id = 0; id < last; id++) {
+        td_step step = halve;
+        assert_ok(td_stream_submit(
+            stream, &(td_graph){&(td_input){.tensor = inputs[id]}, 1, &step, 1}, id, &error));
+        explicit_bzero(&step, sizeof step);
+    }
+    stop_daemon(SIGKILL);
+    start_daemon();
+    assert_ok(td_stream_submit(stream, HALVE(inputs[last]), last, &error));
+    for (size_t left = storing + 1; left > 0; left--) {
+        assert_true(td_stream_next(stream, INFINITY, &done));
+        assert_int_equal(done.error.code, done.id == storing ? TD_UNAVAILABLE : TD_OK);
+        assert_true(done.id == storing ||
+                    is_halved(&inputs[done.id], &done.reply->outputs[0].tensor));
+        td_reply_free(done.reply);
+    }
+    td_stream_close(stream);
+    free(inputs[0].data);
+    free(inputs[2].data);
+    free(inputs[3].data);
 }
 
 /* cmocka's assertions are for the main thread, so this returns its argument if all went well. */
@@ -507,6 +549,7 @@ int main(int argc, char **argv)
         WITH_DAEMON(closing_a_stream_drops_what_is_pending),
         WITH_DAEMON(a_frozen_daemon_costs_only_the_timeout),
         WITH_DAEMON(a_client_survives_its_daemon),
+        WITH_DAEMON(lost_requests_go_to_the_next_daemon_unless_they_store),
         WITH_DAEMON(threads_share_a_client),
     };
     if (argc != 3)
