@@ -1,0 +1,14 @@
+/* What the two halves of the OpenGL ES driver share. */
+#pragma once
+
+#define EGL_NO_X11
+#include <EGL/egl.h>
+#include <EGL/eglext.h>
+#include <GLES3/gl31.h>
+
+#include "plugins/gpu/driver.h"
+
+struct gpu_driver {
+    EGLDisplay display;
+    EGLContext contexts[GPU_ROLES]; /* they share their objects */
+};
