@@ -41,6 +41,8 @@ typedef struct td_text_list {
       "repeated")                                                                                  \
     X(max_hang, "max-hang", COUNT, RELOAD, "10", 1, 86400,                                         \
       "seconds that an isolated plugin may do nothing in a call, before it is killed")             \
+    X(max_idle, "max-idle", COUNT, RELOAD, "60", 1, 86400,                                         \
+      "seconds that an unused plugin with only software GPUs keeps its process")                   \
     X(cache_dir, "cache-dir", PATH, RESTART, NULL, 0, 0,                                           \
       "folder for compiled GPU programs "                                                          \
       "($CACHE_DIRECTORY, else tensord in $XDG_CACHE_HOME or ~/.cache)")                           \

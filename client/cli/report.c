@@ -114,12 +114,12 @@ static json_t *verdicts_json(const td_reply *reply)
     for (size_t i = 0; i < reply->output_count; i++)
         json_array_append_new(outputs, describe(&reply->outputs[i]));
     for (const td_verdict *v = reply->verdicts; v < reply->verdicts + reply->verdict_count; v++)
-        json_array_append_new(verdicts,
-                              json_pack("{s:I,s:s,s:s,s:b,s:o}", "step", (json_int_t)v->step,
-                                        "backend", v->backend, "device", v->device, "accepted",
-                                        v->accepted, v->accepted ? "estimated_us" : "reason",
-                                        v->accepted ? json_real(v->estimated_seconds * 1e6)
-                                                    : json_string(v->reason)));
+        json_array_append_new(
+            verdicts, json_pack("{s:I,s:s,s:s,s:b,s:b,s:o}", "step", (json_int_t)v->step, "backend",
+                                v->backend, "device", v->device, "accepted", v->accepted,
+                                "measured", v->measured, v->accepted ? "estimated_us" : "reason",
+                                v->accepted ? json_real(v->estimated_seconds * 1e6)
+                                            : json_string(v->reason)));
     return json_pack("{s:o,s:o}", "outputs", outputs, "verdicts", verdicts);
 }
 
@@ -140,8 +140,8 @@ td_code print_verdicts(const td_reply *reply, const td_graph *graph, bool json, 
         if (graph->step_count > 1 && v->step < graph->step_count)
             printf("steps[%zu] %s: ", v->step, td_step_op_name(&graph->steps[v->step].op));
         if (v->accepted)
-            printf("%s (%s) accepts, and estimates %.0f us\n", v->backend, v->device,
-                   v->estimated_seconds * 1e6);
+            printf("%s (%s) accepts, and %s %.0f us\n", v->backend, v->device,
+                   v->measured ? "has taken" : "estimates", v->estimated_seconds * 1e6);
         else if (!*v->device)
             printf("%s is unavailable: %s\n", v->backend, v->reason);
         else
@@ -157,13 +157,14 @@ td_code print_backends(const td_reply *reply, bool json, td_error *error)
          b++) {
         if (json)
             json_array_append_new(
-                list, json_pack("{s:s,s:s,s:s,s:b,s:s*,s:b,s:I}", "name", b->name, "device",
+                list, json_pack("{s:s,s:s,s:s,s:b,s:s*,s:b,s:I,s:s}", "name", b->name, "device",
                                 b->device, "description", b->description, "available", b->available,
                                 "problem", b->available ? NULL : b->problem, "isolated",
-                                b->isolated, "restarts", (json_int_t)b->restarts));
+                                b->isolated, "restarts", (json_int_t)b->restarts, "kind", b->kind));
         else
-            printf("%-12s %-12s %s\n", b->name, b->available ? b->device : "unavailable",
-                   b->available ? b->description : b->problem);
+            printf("%-12s %-12s %s%s\n", b->name, b->available ? b->device : "unavailable",
+                   b->available ? b->description : b->problem,
+                   strcmp(b->kind, "emulated") == 0 ? "; software, so auto never uses it" : "");
     }
     return json ? print_json(json_pack("{s:o}", "backends", list), error) : TD_OK;
 }

@@ -91,8 +91,9 @@ td_code td_client_validate(td_client *client, const td_graph *graph, td_reply **
     to->verdicts = TD_ARENA_NEW(&errand.reply->arena, td_verdict, response->n_verdicts);
     for (size_t i = 0; to->verdicts && i < response->n_verdicts; i++) {
         const Tensord__V1__Verdict *v = response->verdicts[i];
-        to->verdicts[to->verdict_count++] = (td_verdict){
-            v->step, v->backend, v->device, v->accepted, v->reason, v->estimated_seconds};
+        to->verdicts[to->verdict_count++] =
+            (td_verdict){v->step,   v->backend,           v->device,  v->accepted,
+                         v->reason, v->estimated_seconds, v->measured};
     }
     return td_reply_hand_over(&errand.reply, reply, error);
 }
@@ -111,8 +112,8 @@ td_code td_client_list_backends(td_client *client, td_reply **reply, td_error *e
     for (size_t i = 0; to->backends && i < response->n_backends; i++) {
         const Tensord__V1__Backend *b = response->backends[i];
         to->backends[to->backend_count++] =
-            (td_backend_info){b->name,    b->device,   b->description,      b->available,
-                              b->problem, b->isolated, (int64_t)b->restarts};
+            (td_backend_info){b->name,    b->device,   b->description,       b->available,
+                              b->problem, b->isolated, (int64_t)b->restarts, b->kind};
     }
     return td_reply_hand_over(&owned, reply, error);
 }

@@ -41,12 +41,6 @@ td_code td_backend_add_device(td_backend *backend, const td_device *facts, td_er
     return TD_OK;
 }
 
-bool td_backend_may_take(const td_backend *backend, td_op_kind kind)
-{
-    return !backend->isolated ||
-           (strcmp(backend->name, "onnxruntime") == 0) == (kind == TD_OP_MODEL);
-}
-
 td_backend_status td_backend_status_of(td_backend *backend)
 {
     return backend->port->status(backend);
@@ -66,6 +60,8 @@ void td_backend_start(td_backend *backend)
 
 td_code td_backend_await(td_backend *backend, const td_wait *wait, td_error *error)
 {
+    if (!backend->was_needed) /* before the look at the state: see try_to_retire */
+        backend->was_needed = true;
     return td_backend_is_ready(backend) ? TD_OK : backend->port->await(backend, wait, error);
 }
 

@@ -51,12 +51,13 @@ struct td_backend {
     const struct td_port *port;
     _Atomic td_backend_state state;
     atomic_uint life;                /* which start made it ready; 0 while it is not */
+    atomic_bool was_needed;          /* since an idle child last looked */
     td_errands chores, preparations; /* apart, so that nothing quick waits for a compile */
 };
 
 typedef struct td_backend_status {
     td_backend_state state;
-    int64_t restarts; /* starts after the first */
+    int64_t restarts; /* starts that followed a failure */
     int64_t crashes, hangs;
     int pid;          /* of the child, or 0 */
     td_error problem; /* the last reason why it failed; TD_OK if it never has */
@@ -66,10 +67,6 @@ static inline bool td_backend_is_ready(const td_backend *backend)
 {
     return backend->state == TD_BACKEND_READY;
 }
-
-/* Whether it is worth starting for an op that names no backend. Until an isolated one has started,
- * only its name tells: "onnxruntime" is for models, and any other for the rest. */
-bool td_backend_may_take(const td_backend *backend, td_op_kind kind);
 
 td_backend_status td_backend_status_of(td_backend *backend);
 

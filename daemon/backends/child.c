@@ -1,6 +1,7 @@
 #include "daemon/backends/child.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -18,7 +19,8 @@ static const int64_t settled_ns = 10000000000;
 typedef enum ending {
     REFUSED, /* the plugin did not open, most likely for want of a driver */
     DIED_STARTING,
-    DIED_SERVING
+    DIED_SERVING,
+    RETIRED
 } ending;
 
 static int64_t back_off_ns(ending how, int setbacks)
@@ -53,6 +55,7 @@ static void condemn(td_child *child)
     if (child->pid != 0) {
         child->backend.state = TD_BACKEND_STARTING;
         kill(-child->pid, SIGKILL);
+        shutdown(child->control, SHUT_RDWR); /* wakes the supervisor */
     }
 }
 
@@ -159,7 +162,36 @@ static ending begin_life(td_child *child, td_error *reason)
     return code == TD_OK ? DIED_SERVING : REFUSED;
 }
 
-/* Call with the lock held. */
+/* A caller notes its need and then reads the state, so one of the two sees the other. */
+static bool try_to_retire(td_child *child)
+{
+    td_backend *backend = &child->backend;
+    pthread_mutex_lock(&child->lock);
+    bool retires = td_backend_is_ready(backend);
+    if (retires) {
+        backend->state = TD_BACKEND_STARTING;
+        retires = !atomic_exchange(&backend->was_needed, false) && child->callers == 0;
+        backend->state = retires ? TD_BACKEND_STARTING : TD_BACKEND_READY;
+    }
+    if (retires)
+        condemn(child);
+    pthread_mutex_unlock(&child->lock);
+    return retires;
+}
+
+/* A software GPU holds a compiler's worth of memory, and is often started only to be listed. */
+static bool retires_when_idle(td_child *child)
+{
+    for (int i = 0; i < child->backend.device_count; i++)
+        if (child->backend.devices[i].facts.kind != TD_DEVICE_EMULATED)
+            return false;
+    for (struct pollfd end = {child->control}; end.revents == 0;)
+        if (poll(&end, 1, (int)child->settings->max_idle * 1000) == 0 && try_to_retire(child))
+            return true;
+    return false;
+}
+
+/* Call with the lock held, as for the next two. */
 static void note_problem(td_child *child, ending how, const siginfo_t *end, td_error *reason)
 {
     if (reason->code == TD_OK && child->cause.code != TD_OK)
@@ -183,17 +215,30 @@ static void note_problem(td_child *child, ending how, const siginfo_t *end, td_e
     td_error_set(&child->problem, TD_UNAVAILABLE, "%s", reason->message);
 }
 
-/* Call with the lock held, which it lets go of while the process lives. */
+static void back_off(td_child *child, ending how, int64_t served_ns)
+{
+    if (served_ns > settled_ns)
+        child->setbacks = 0;
+    const int64_t delay = back_off_ns(how, child->setbacks++);
+    child->retry_ns = td_now_ns() + delay;
+    if (delay > 0 || how != DIED_SERVING)
+        child->backend.state = TD_BACKEND_FAILED;
+}
+
+/* Lets go of the lock while the process lives. */
 static ending lead_life(td_child *child)
 {
     child->backend.state = TD_BACKEND_STARTING;
     child->starts++;
+    child->restarts += child->has_failed;
     child->cause.code = TD_OK;
     child->control = -1;
     pthread_mutex_unlock(&child->lock);
     td_error reason = {0};
-    const ending how = begin_life(child, &reason);
+    ending how = begin_life(child, &reason);
     const int64_t began = td_now_ns();
+    if (how == DIED_SERVING && retires_when_idle(child))
+        how = RETIRED;
     const pid_t pid = child->pid;
     siginfo_t end = {0};
     while (pid != 0 && waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT) != 0 && errno == EINTR)
@@ -204,13 +249,11 @@ static ending lead_life(td_child *child)
     if (pid != 0)
         waitpid(pid, NULL, WNOHANG);
     child->pid = 0;
-    note_problem(child, how, &end, &reason);
-    if (how == DIED_SERVING && td_now_ns() - began > settled_ns)
-        child->setbacks = 0;
-    const int64_t delay = back_off_ns(how, child->setbacks++);
-    child->retry_ns = td_now_ns() + delay;
-    if (delay > 0 || how != DIED_SERVING)
-        child->backend.state = TD_BACKEND_FAILED;
+    child->has_failed = how != RETIRED;
+    if (child->has_failed) {
+        note_problem(child, how, &end, &reason);
+        back_off(child, how, how == DIED_SERVING ? td_now_ns() - began : 0);
+    }
     pthread_cond_broadcast(&child->changed);
 
     while (child->callers > 0)
@@ -227,34 +270,45 @@ static void supervise(td_errand *errand)
 {
     td_child *child = TD_CONTAINER_OF(errand, td_child, supervision);
     pthread_mutex_lock(&child->lock);
-    while (!child->is_interrupted && lead_life(child) == DIED_SERVING)
+    while (!child->is_interrupted) {
+        const ending how = lead_life(child);
+        if (how != DIED_SERVING && !(how == RETIRED && child->backend.was_needed))
+            break;
         while (!child->is_interrupted && td_now_ns() < child->retry_ns)
             td_wait_a_while(&child->changed, &child->lock, child->retry_ns - td_now_ns());
-    child->backend.state = TD_BACKEND_FAILED;
+    }
+    child->backend.state =
+        child->has_failed || child->is_interrupted ? TD_BACKEND_FAILED : TD_BACKEND_NOT_STARTED;
     child->is_supervised = false;
     pthread_cond_broadcast(&child->changed);
     pthread_mutex_unlock(&child->lock);
+}
+
+/* Call with the lock held. */
+static void start_if_due(td_child *child)
+{
+    if (!child->is_supervised && !child->is_interrupted && td_now_ns() >= child->retry_ns) {
+        child->is_supervised = true;
+        child->backend.state = TD_BACKEND_STARTING;
+        child->supervision.run = supervise;
+        td_errands_post(&child->supervisor, &child->supervision);
+    }
 }
 
 void td_child_start(td_backend *backend)
 {
     td_child *child = td_child_of(backend);
     pthread_mutex_lock(&child->lock);
-    if (!child->is_supervised && !child->is_interrupted && td_now_ns() >= child->retry_ns) {
-        child->is_supervised = true;
-        backend->state = TD_BACKEND_STARTING;
-        child->supervision.run = supervise;
-        td_errands_post(&child->supervisor, &child->supervision);
-    }
+    start_if_due(child);
     pthread_mutex_unlock(&child->lock);
 }
 
 td_code td_child_await(td_backend *backend, const td_wait *wait, td_error *error)
 {
     td_child *child = td_child_of(backend);
-    td_child_start(backend);
     td_code code = TD_OK;
     pthread_mutex_lock(&child->lock);
+    start_if_due(child);
     while (backend->state == TD_BACKEND_STARTING && (code = td_wait_check(wait, error)) == TD_OK)
         td_wait_a_while(&child->changed, &child->lock, TD_TICK_NS);
     if (code == TD_OK && backend->state != TD_BACKEND_READY)
@@ -267,9 +321,8 @@ td_backend_status td_child_status(td_backend *backend)
 {
     td_child *child = td_child_of(backend);
     pthread_mutex_lock(&child->lock);
-    const td_backend_status status = {backend->state, td_max(child->starts - 1, 0),
-                                      child->crashes, child->hangs,
-                                      child->pid,     child->problem};
+    const td_backend_status status = {backend->state, child->restarts, child->crashes,
+                                      child->hangs,   child->pid,      child->problem};
     pthread_mutex_unlock(&child->lock);
     return status;
 }

@@ -17,8 +17,8 @@ typedef struct td_child {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    bool is_supervised, is_interrupted;
-    int64_t starts, crashes, hangs;
+    bool is_supervised, is_interrupted, has_failed;
+    int64_t starts, restarts, crashes, hangs;
     int setbacks; /* in a row */
     int64_t retry_ns;
     td_error problem;

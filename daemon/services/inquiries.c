@@ -43,7 +43,7 @@ typedef struct listed {
     const char *problem; /* if there is no device */
 } listed;
 
-static bool concerns(const td_step *step, const td_backend *backend)
+static bool concerns(const td_registry *registry, const td_step *step, const td_backend *backend)
 {
     if (!step)
         return true;
@@ -51,7 +51,7 @@ static bool concerns(const td_step *step, const td_backend *backend)
         return false;
     if (step->backend && *step->backend && strcmp(step->backend, "auto") != 0)
         return strcmp(step->backend, backend->name) == 0;
-    return td_backend_may_take(backend, step->op.kind);
+    return backend != td_find_runtime(registry); /* no client can send a model */
 }
 
 static td_code check_ready(const inquiry *q, td_backend *backend, td_error *problem)
@@ -74,7 +74,7 @@ static listed *survey(inquiry *q, const td_step *step, td_arena *arena, size_t *
     for (size_t i = 0; i < registry->backend_count; i++) {
         td_backend *backend = registry->backends[i];
         most += backend->isolated ? TD_MOST_DEVICES : (size_t)td_max(backend->device_count, 1);
-        if (q->starts_backends && concerns(step, backend))
+        if (q->starts_backends && concerns(registry, step, backend))
             td_backend_start(backend);
     }
     listed *list = TD_ARENA_NEW(arena, listed, most);
@@ -82,7 +82,7 @@ static listed *survey(inquiry *q, const td_step *step, td_arena *arena, size_t *
     for (size_t i = 0; list && i < registry->backend_count; i++) {
         td_backend *backend = registry->backends[i];
         td_error problem;
-        if (!concerns(step, backend))
+        if (!concerns(registry, step, backend))
             continue;
         if (check_ready(q, backend, &problem) != TD_OK)
             list[(*count)++] = (listed){backend, NULL, td_arena_copy(arena, problem.message)};
@@ -102,7 +102,8 @@ static void ask_device(inquiry *q, const td_backend_device *device, const td_job
     verdict->accepted = td_plan_acquire(device, job, &plan, &reason) == TD_OK &&
                         td_plan_await_verdict(plan, &q->wait, &reason) == TD_OK;
     verdict->reason = td_arena_copy(&q->exchange.request.arena, reason.message);
-    verdict->estimated_seconds = verdict->accepted ? td_plan_seconds(plan) : 0;
+    verdict->estimated_seconds = verdict->accepted ? td_expected_seconds(plan) : 0;
+    verdict->measured = verdict->accepted && td_runs_noted(plan) > 0;
     td_plan_release(plan);
 }
 
@@ -172,6 +173,8 @@ static void validate(td_call *call, td_message *message)
 
 static void answer_list(td_errand *errand)
 {
+    static const char *const kinds[] = {
+        [TD_DEVICE_CPU] = "cpu", [TD_DEVICE_GPU] = "gpu", [TD_DEVICE_EMULATED] = "emulated"};
     inquiry *q = TD_CONTAINER_OF(errand, inquiry, errand);
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     size_t count;
@@ -186,6 +189,8 @@ static void answer_list(td_errand *errand)
         entry->isolated = backend->isolated;
         entry->restarts = (uint64_t)td_backend_status_of(backend).restarts;
         if (entry->available) {
+            entry->kind =
+                (char *)kinds[td_min((unsigned)list[i].device->facts.kind, TD_DEVICE_EMULATED)];
             entry->device = (char *)list[i].device->facts.name;
             entry->description = (char *)list[i].device->facts.description;
         } else {

@@ -73,7 +73,8 @@ typedef struct td_verdict {
     const char *backend, *device;
     bool accepted;
     const char *reason;       /* if it declines */
-    double estimated_seconds; /* on one thread, if it accepts */
+    double estimated_seconds; /* if it accepts */
+    bool measured;            /* that is the time of recent runs, not a guess for one thread */
 } td_verdict;
 
 /* One device of a backend, or a plugin that could not be loaded. */
@@ -83,6 +84,7 @@ typedef struct td_backend_info {
     const char *problem; /* if it is not available */
     bool isolated;       /* it runs in a child process */
     int64_t restarts;    /* of that process */
+    const char *kind;    /* "cpu", "gpu", or "emulated": a GPU in software, which auto never uses */
 } td_backend_info;
 
 typedef struct td_resident_info {

@@ -144,6 +144,15 @@ def test_an_idle_child_is_not_woken(start_daemon):
     wait_until(sleeps_through_a_pause)
 
 
+def test_an_idle_software_gpu_gives_its_process_back(start_daemon):
+    mimic = Mimic(start_daemon, "--max-idle", 1, KIND="emulated")
+    assert_mimic_serves(mimic)
+    wait_until(lambda: not children(mimic.daemon))
+    assert_mimic_serves(mimic)
+    assert (mimic.entry().kind, mimic.entry().restarts) == ("emulated", 0)
+    assert "failed" not in mimic.daemon.log
+
+
 def test_a_frozen_child_dies_with_a_killed_daemon():
     """Not through a fixture, which expects the daemon to end well."""
     mimic = Mimic(Daemon)

@@ -1,10 +1,39 @@
-"""A plugin that does not work is reported and skipped."""
+"""The example plugin works, and a plugin that does not is reported and skipped."""
 
+import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
-from harness import GATE_PLUGIN, failed_start, pb, plugin_folder
+from harness import GATE_PLUGIN, PATIENCE, PREFIX, ROOT, failed_start, pb, plugin_folder
+
+
+def test_the_example_builds_outside_the_tree_and_passes_the_check(start_daemon, rng):
+    source = Path(shutil.copy(ROOT / "examples/plugin/rowsum.c", "."))
+    build, check = re.findall(r"^ \*     (.*?)(?: \*/)?$", source.read_text(), re.M)
+    env = os.environ | {
+        "PKG_CONFIG_PATH": str(next(PREFIX.glob("lib*/**/tensord-plugin.pc")).parent),
+        "PATH": f"{PREFIX}/bin:{os.environ['PATH']}",
+    }
+    briefly = "--suite faults --suite edges --suite random --count 1000"
+    script = f"{build} -std=c11 -Wall -Wextra -Werror && {check} {briefly}"
+    done = subprocess.run(
+        ["sh", "-c", script], env=env, capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"[1-9]\d* passed", done.stdout), done.stdout
+
+    x = rng.integers(0, 100, (50, 3, 7)).astype(np.float32)
+    for home in "here", "there/isolated":
+        folder = plugin_folder(Path(home.partition("/")[0]))
+        Path(home).mkdir(exist_ok=True)
+        shutil.copy("rowsum.so", home)
+        daemon = start_daemon("--plugin-dir", folder)
+        sums = daemon.compute(x, reduce={"mode": "SUM", "axes": [1, 2]}, backend="rowsum")
+        np.testing.assert_array_equal(sums, x.sum((1, 2)))
 
 
 def assert_skipped(daemon, file, phrase):

@@ -53,8 +53,8 @@ TEST(client_structures)
     assert_size(td_graph, 72);
     assert_size(td_output, 128);
     assert_size(td_step_report, 24);
-    assert_size(td_verdict, 48);
-    assert_size(td_backend_info, 56);
+    assert_size(td_verdict, 56);
+    assert_size(td_backend_info, 64);
     assert_size(td_resident_info, 120);
     assert_size(td_completion, 528);
     assert_offset(td_reply, resident_count, 72);
