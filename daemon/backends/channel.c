@@ -72,6 +72,7 @@ static void leave_child(td_child *child, td_channel *channel)
     pthread_mutex_lock(&child->lock);
     if (channel)
         LL_PREPEND(child->idle_channels, channel);
+    child->backend.was_needed = true;
     if (--child->callers == 0 && child->pid == 0)
         pthread_cond_broadcast(&child->changed);
     pthread_mutex_unlock(&child->lock);
