@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "daemon/engine.h"
+#include "daemon/inference/inference.h"
 #include "daemon/ops/reload.h"
 #include "daemon/ops/systemd.h"
 #include "daemon/ops/watchdog.h"
@@ -76,6 +77,7 @@ static void reload(daemon_state *d)
 {
     td_error error;
     td_notify_reloading();
+    td_inference_reload(&d->engine);
     if (td_reload(d->settings, &d->access, d->command_line, &error) == TD_OK) {
         td_log_event(TD_LOG_INFO, "reloaded", d->command_line->config_file, "reloaded");
         td_notify_ready("Serving");
@@ -176,6 +178,7 @@ static td_code start_serving(daemon_state *d, td_error *error)
     const int64_t pulse_ms = td_watchdog_pulse_ms(settings);
     const td_service services[] = {
         {native_methods, &d->engine},
+        {td_inference_methods, &d->engine},
         {td_health_methods},
         {td_reflection_methods},
     };
@@ -202,6 +205,7 @@ static td_code start(daemon_state *d, td_error *error)
     TD_TRY(start_handles(d, error));
     TD_TRY(td_listeners_open(&d->listeners, settings, error));
     TD_TRY(td_engine_start(&d->engine, settings, wake, &d->alarm_changed, error));
+    TD_TRY(td_inference_start(&d->engine, error));
     TD_TRY(start_serving(d, error));
     td_notify_ready("Serving");
     return settings->owner_fd ? greet_owner(d, (int)settings->owner_fd, error) : TD_OK;
@@ -228,6 +232,7 @@ td_code td_daemon_run(td_config *config, const td_command_line *line, td_error *
     td_listeners_close(&d.listeners);
     td_server_destroy(d.server);
     td_descriptors_close(&d.descriptors);
+    td_inference_stop(&d.engine);
     td_engine_stop(&d.engine);
     uv_walk(&d.loop, close_handle, NULL);
     uv_run(&d.loop, UV_RUN_DEFAULT);

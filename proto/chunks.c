@@ -1,17 +1,29 @@
 #include "proto/chunks.h"
 
+#include <grpc/slice_buffer.h>
+
 #include "core/error.h"
+#include "proto/messages.h"
 
 bool td_outflow_pack(td_outflow *flow, td_arena *arena, const ProtobufCMessage *message,
                      grpc_slice *data, size_t count, bool may_chunk)
 {
+    const size_t kept =
+        message->descriptor == &tensord__v1__execute_request__descriptor ? TD_UNCHUNKED_BYTES : 0;
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
-        bytes += GRPC_SLICE_LENGTH(data[i]);
+        bytes += GRPC_SLICE_LENGTH(data[i]) > kept ? GRPC_SLICE_LENGTH(data[i]) : 0;
     const bool chunked = may_chunk && bytes > TD_CHUNK_BYTES;
-    *flow = (td_outflow){td_wire_pack(arena, message, chunked ? NULL : data)};
-    if (flow->message && chunked)
-        flow->data = grpc_raw_byte_buffer_create(data, count);
+    *flow = (td_outflow){.data = chunked ? grpc_raw_byte_buffer_create(NULL, 0) : NULL};
+    for (size_t i = 0; chunked && i < count; i++) {
+        if (GRPC_SLICE_LENGTH(data[i]) > kept) {
+            grpc_slice_buffer_add(&flow->data->data.raw.slice_buffer, data[i]);
+            data[i] = grpc_empty_slice();
+        }
+    }
+    flow->message = td_wire_pack(arena, message, data);
+    if (!flow->message)
+        td_outflow_clear(flow);
     for (size_t i = 0; i < count; i++)
         grpc_slice_unref(data[i]);
     return flow->message != NULL;

@@ -8,13 +8,16 @@
 /* Small enough to stay in the cache from the socket to its place. */
 enum { TD_CHUNK_BYTES = 1 << 20 };
 
+/* An input this small stays in its message, since its values may decide what a model does. */
+enum { TD_UNCHUNKED_BYTES = 256 };
+
 /* A message to send, and the data that is to follow it. A zeroed one is empty. */
 typedef struct td_outflow {
     grpc_byte_buffer *message, *data;
 } td_outflow;
 
 /* Packs as td_wire_pack does, and takes the slices. If `may_chunk`, and there is more than one
- * chunk of data, all of it follows the message. False if out of memory. */
+ * chunk of data, it follows the message. False if out of memory. */
 bool td_outflow_pack(td_outflow *flow, td_arena *arena, const ProtobufCMessage *message,
                      grpc_slice *data, size_t count, bool may_chunk);
 

@@ -122,7 +122,8 @@ td_code td_decode_graph(td_arena *arena, const pb_execute_request *message, td_g
                         message->n_steps,
                         decode_names(message->n_outputs, message->outputs),
                         destinations,
-                        message->n_destinations};
+                        message->n_destinations,
+                        *message->model ? message->model : NULL};
     return TD_OK;
 }
 

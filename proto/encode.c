@@ -105,6 +105,7 @@ td_code td_encode_graph(td_arena *arena, const td_graph *graph, pb_execute_reque
         td_arena_messages(arena, &tensord__v1__tensor__descriptor, graph->input_count);
     message->n_steps = graph->step_count;
     message->steps = td_arena_messages(arena, &tensord__v1__step__descriptor, graph->step_count);
+    message->model = encode_text(graph->model);
     message->n_outputs = graph->outputs.count;
     message->outputs = encode_names(arena, graph->outputs);
     message->n_destinations = graph->destination_count;

@@ -1,4 +1,5 @@
 #include "client/cli/commands.h"
+#include "client/cli/models.h"
 #include "client/cli/option_table.h"
 
 const command_facts command_table[] = {
@@ -13,6 +14,8 @@ const command_facts command_table[] = {
     {"run", RUN, execute_command, 1, ANY_NUMBER, "GRAPH.json NAME=IN...",
      "Run a graph of several steps in one call",
      "run embeddings.json tokens=tokens.npy mask=mask.npy -o results"},
+    {"infer", INFER, infer_command, 1, ANY_NUMBER, "MODEL [NAME=]IN...",
+     "Run a model that the daemon serves", "infer resnet18 images.npy -o scores.npy"},
     {"validate", VALIDATE, validate_command, 0, 0, "COMMAND...",
      "Give output shapes and each backend's verdict, sending no data",
      "validate pool avg images.npy --adaptive 7,7"},
@@ -28,6 +31,8 @@ const command_facts command_table[] = {
 
     {"show", SHOW, transfer_command, 1, 1, "IN", "Print a tensor", "show pooled.npy"},
 
+    {"models", MODELS, models_command, 0, 1, "[MODEL]",
+     "List the served models, with their inputs and outputs", "models"},
     {"backends", BACKENDS, list_command, 0, 0, "", "List the daemon's backends and devices",
      "backends"},
     {0},

@@ -108,7 +108,7 @@ td_code run_command(const options *given, td_error *error)
 
     TD_CLEANUP(standalone_stop) standalone private_daemon = {0};
     if (o.standalone) {
-        TD_TRY(standalone_start(&private_daemon, error));
+        TD_TRY(standalone_start(&private_daemon, o.models, error));
         o.client.server = private_daemon.address;
     }
     TD_CLEANUP(close_client) td_client *client = NULL;

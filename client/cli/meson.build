@@ -8,6 +8,7 @@ cli = declare_dependency(
     'file.c',
     'formats/npy.c',
     'formats/reorder.c',
+    'models.c',
     'option_table.c',
     'options.c',
     'report.c',

@@ -67,7 +67,7 @@ static td_code read_commands(char ***words, const command_facts **last, options 
             c++;
         if (!c->name)
             return td_invalid(error, "there is no command %s", td_quote(**words).text);
-        if (o->commands && !(c->command & (OPS | RUN)))
+        if (o->commands && !(c->command & (OPS | RUN | INFER)))
             break;
         o->commands |= c->command;
         o->run = o->run ? o->run : c->run;
@@ -147,7 +147,7 @@ static td_code read_words(char **words, draft *d, uint64_t given, td_error *erro
     if (!last)
         return td_invalid(error, "a command is needed");
     if (last->command & (VALIDATE | BENCH))
-        return td_invalid(error, "%s must be followed by pool, reduce, contract or run",
+        return td_invalid(error, "%s must be followed by pool, reduce, contract, run or infer",
                           last->name);
 
     int count = 0;

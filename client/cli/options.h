@@ -57,6 +57,9 @@ struct options {
     const char *resident; /* what put, get and rm name, without an @ */
     double ttl_seconds;
 
+    const char *models;        /* the folder of a private daemon */
+    const char *load, *unload; /* names of models */
+
     transport transport;
     int64_t concurrency;
     double seconds;

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "client/cli/models.h"
 #include "client/cli/resident.h"
 #include "client/cli/tensor_file.h"
 #include "core/error.h"
@@ -13,7 +14,7 @@ typedef struct source {
     resident_reference resident;
 } source;
 
-static td_code make_room(request *r, size_t inputs, size_t outputs, td_error *error)
+td_code request_make_room(request *r, size_t inputs, size_t outputs, td_error *error)
 {
     r->graph.inputs = r->inputs = calloc(inputs, sizeof *r->inputs);
     r->sources = calloc(inputs, sizeof *r->sources);
@@ -33,8 +34,8 @@ static td_code add_resident(request *r, const char *name, const char *text, td_e
     return TD_OK;
 }
 
-static td_code add_input(request *r, const char *name, const char *word, const read_hints *hints,
-                         td_client *client, td_error *error)
+td_code request_add_input(request *r, const char *name, const char *word, const read_hints *hints,
+                          td_client *client, td_error *error)
 {
     if (is_resident(word))
         return add_resident(r, name, word + 1, error);
@@ -48,7 +49,7 @@ static td_code add_input(request *r, const char *name, const char *word, const r
 static td_code add_main_input(request *r, const char *name, const options *o, td_client *client,
                               td_error *error)
 {
-    TD_TRY(add_input(r, name, o->input, &o->reading, client, error));
+    TD_TRY(request_add_input(r, name, o->input, &o->reading, client, error));
     if (r->inputs->resident)
         return TD_OK;
     td_spec *spec = &r->inputs->tensor.spec;
@@ -59,9 +60,7 @@ static td_code add_main_input(request *r, const char *name, const options *o, td
     return td_spec_check(spec, "input", error);
 }
 
-/* The target is made as by printf. An empty one means that the output is printed. */
-TD_PRINTF(4)
-static td_code add_target(request *r, const options *o, td_error *error, const char *format, ...)
+td_code request_add_target(request *r, const options *o, td_error *error, const char *format, ...)
 {
     char *target;
     va_list arguments;
@@ -89,30 +88,29 @@ static const char *or_empty(const char *text)
 
 static td_code open_op(request *r, const options *o, td_client *client, td_error *error)
 {
-    TD_TRY(make_room(r, 2, 2, error));
+    TD_TRY(request_make_room(r, 2, 2, error));
     r->only_step = (td_step){o->op, .backend = o->backend};
     r->graph.steps = &r->only_step;
     r->graph.step_count = 1;
     TD_TRY(add_main_input(r, NULL, o, client, error));
     if (o->mask)
-        TD_TRY(add_input(r, NULL, o->mask, &(read_hints){0}, client, error));
-    TD_TRY(add_target(r, o, error, "%s", or_empty(o->output)));
-    return o->indices ? add_target(r, o, error, "%s", o->indices) : TD_OK;
+        TD_TRY(request_add_input(r, NULL, o->mask, &(read_hints){0}, client, error));
+    TD_TRY(request_add_target(r, o, error, "%s", or_empty(o->output)));
+    return o->indices ? request_add_target(r, o, error, "%s", o->indices) : TD_OK;
 }
 
 static td_code open_transfer(request *r, const options *o, td_client *client, td_error *error)
 {
     static const char *const name = "tensor";
-    TD_TRY(make_room(r, 1, 1, error));
+    TD_TRY(request_make_room(r, 1, 1, error));
     r->graph.outputs = (td_names){1, &name};
     TD_TRY(o->commands & GET ? add_resident(r, name, o->resident, error)
                              : add_main_input(r, name, o, client, error));
-    return o->commands & PUT ? add_target(r, o, error, "@%s", o->resident)
-                             : add_target(r, o, error, "%s", or_empty(o->output));
+    return o->commands & PUT ? request_add_target(r, o, error, "@%s", o->resident)
+                             : request_add_target(r, o, error, "%s", or_empty(o->output));
 }
 
-/* The IN of NAME=IN, or NULL if the binding has another name. */
-static const char *bound_to(const char *binding, const char *name)
+const char *bound_to(const char *binding, const char *name)
 {
     const size_t length = strlen(name);
     return strncmp(binding, name, length) == 0 && binding[length] == '=' ? binding + length + 1
@@ -165,16 +163,17 @@ static td_code add_graph_target(request *r, const options *o, const char *name, 
 {
     const char *place = or_empty(o->output);
     if (!*place)
-        return add_target(r, o, error, "%s", place);
-    return add_target(r, o, error, "%s%s%s%s", place, place[strlen(place) - 1] == '/' ? "" : "/",
-                      name, is_resident(place) ? "" : ".npy");
+        return request_add_target(r, o, error, "%s", place);
+    return request_add_target(r, o, error, "%s%s%s%s", place,
+                              place[strlen(place) - 1] == '/' ? "" : "/", name,
+                              is_resident(place) ? "" : ".npy");
 }
 
 static td_code open_graph(request *r, const options *o, td_client *client, td_error *error)
 {
     td_graph_file *file = &r->file;
     TD_TRY(read_graph_file(file, o->graph, error));
-    TD_TRY(make_room(r, file->inputs.count, file->outputs.count, error));
+    TD_TRY(request_make_room(r, file->inputs.count, file->outputs.count, error));
     r->graph.steps = file->steps;
     r->graph.step_count = file->step_count;
     r->graph.outputs = file->outputs;
@@ -186,7 +185,7 @@ static td_code open_graph(request *r, const options *o, td_client *client, td_er
     for (size_t i = 0; i < file->inputs.count; i++) {
         const char *word;
         TD_TRY(find_binding(o, file->inputs.at[i], &word, error));
-        TD_TRY(add_input(r, file->inputs.at[i], word, &o->reading, client, error));
+        TD_TRY(request_add_input(r, file->inputs.at[i], word, &o->reading, client, error));
     }
     for (size_t i = 0; i < file->outputs.count; i++)
         TD_TRY(add_graph_target(r, o, file->outputs.at[i], error));
@@ -196,6 +195,8 @@ static td_code open_graph(request *r, const options *o, td_client *client, td_er
 td_code request_open(request *r, const options *o, td_client *client, td_error *error)
 {
     *r = (request){0};
+    if (o->commands & INFER)
+        return open_model_request(r, o, client, error);
     if (o->commands & RUN)
         return open_graph(r, o, client, error);
     return (o->commands & OPS ? open_op : open_transfer)(r, o, client, error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/options.h"
+#include "core/util.h"
 #include "graphfile/graph_file.h"
 
 /* It points into itself, so it must not move. */
@@ -23,3 +24,15 @@ td_code request_open(request *r, const options *o, td_client *client, td_error *
 
 /* Takes a zeroed one too. */
 void request_close(request *r);
+
+/* The parts that a request is made of. */
+td_code request_make_room(request *r, size_t inputs, size_t outputs, td_error *error);
+td_code request_add_input(request *r, const char *name, const char *word, const read_hints *hints,
+                          td_client *client, td_error *error);
+
+/* The target is made as by printf. An empty one means that the output is printed. */
+td_code request_add_target(request *r, const options *o, td_error *error, const char *format, ...)
+    TD_PRINTF(4);
+
+/* The IN of NAME=IN, or NULL if the binding has another name. */
+const char *bound_to(const char *binding, const char *name);

@@ -98,7 +98,8 @@ td_code stage(staging *s, td_client *client, const td_graph *graph, transport wa
 {
     *s = (staging){*graph, .client = client};
     td_reply *shapes;
-    TD_TRY(td_client_validate(client, graph, &shapes, error));
+    /* Only a run tells the shapes of some models' outputs. */
+    TD_TRY((graph->model ? td_client_execute : td_client_validate)(client, graph, &shapes, error));
     const td_code code = place(s, shapes, way, seconds, error);
     td_reply_free(shapes);
     return code;

@@ -17,7 +17,7 @@
     td_fail(error, TD_UNAVAILABLE, "cannot start a private tensord: %s", why)
 
 /* Returns an errno. */
-static int spawn(standalone *daemon, int daemon_end)
+static int spawn(standalone *daemon, const char *models, int daemon_end)
 {
     char program[PATH_MAX];
     TD_AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
@@ -25,9 +25,15 @@ static int spawn(standalone *daemon, int daemon_end)
         return errno;
     snprintf(program, sizeof program, "%s/tensord", dirname(self));
 
-    char *const arguments[] = {
-        "tensord",          "--listen", daemon->address, "--owner-fd=3", "--log-level=warning",
-        "--max-message=1G", NULL};
+    char *const arguments[] = {"tensord",
+                               "--listen",
+                               daemon->address,
+                               "--owner-fd=3",
+                               "--log-level=warning",
+                               "--max-message=1G",
+                               models ? "--models" : NULL,
+                               (char *)models,
+                               NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, daemon_end, 3);
@@ -38,7 +44,7 @@ static int spawn(standalone *daemon, int daemon_end)
     return cause;
 }
 
-td_code standalone_start(standalone *daemon, td_error *error)
+td_code standalone_start(standalone *daemon, const char *models, td_error *error)
 {
     /* The socket has no folder of its own, so that the daemon's leaving removes every trace. */
     unsigned long long name;
@@ -51,7 +57,7 @@ td_code standalone_start(standalone *daemon, td_error *error)
     snprintf(daemon->address, sizeof daemon->address, "unix:%s/tensord-%016llx",
              folder && *folder && strlen(folder) < 64 ? folder : "/tmp", name);
 
-    const int cause = spawn(daemon, ends[1]);
+    const int cause = spawn(daemon, models, ends[1]);
     close(ends[1]);
     if (cause != 0) {
         close(ends[0]);

@@ -12,9 +12,9 @@ typedef struct standalone {
     char address[PATH_MAX];
 } standalone;
 
-/* Returns once the daemon listens. Call it before any client is open. Stop it even if this fails.
- */
-td_code standalone_start(standalone *daemon, td_error *error);
+/* Returns once the daemon listens. `models` is a folder, or NULL. Call it before any client is
+ * open. Stop it even if this fails. */
+td_code standalone_start(standalone *daemon, const char *models, td_error *error);
 
 /* Takes a zeroed one too. */
 void standalone_stop(standalone *daemon);

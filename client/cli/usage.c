@@ -71,6 +71,8 @@ td_code check_usage(const options *o, td_error *error)
 {
     if (o->standalone && o->client.server)
         return td_invalid(error, "--standalone and --server exclude each other");
+    if (o->models && !o->standalone)
+        return td_invalid(error, "--models needs --standalone; a daemon has its own folder");
     if (o->commands & GET)
         TD_TRY(check_reference(o->resident, error));
     else if (o->resident)

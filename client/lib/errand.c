@@ -73,7 +73,7 @@ static td_code measure_outputs(td_errand *errand, td_error *error)
 td_code td_errand_plan(td_errand *errand, const td_graph *graph, td_error *error)
 {
     TD_TRY(td_errand_describe(errand, graph, error));
-    errand->knows_outputs = true;
+    errand->knows_outputs = !graph->model;
     for (size_t i = 0; i < graph->input_count; i++) {
         const td_input *input = &errand->graph.inputs[i];
         errand->reads_residents |= input->resident != NULL;

@@ -1,13 +1,13 @@
 client_library = static_library('tdclient',
-  'blocks.c', 'calls.c', 'connection.c', 'duplex.c', 'errand.c',
+  'blocks.c', 'calls.c', 'connection.c', 'duplex.c', 'errand.c', 'inference.c',
   'options.c', 'registrar.c', 'reply.c', 'retry.c', 'stream.c', 'target.c', 'unary.c',
-  dependencies: proto,
+  dependencies: inference_proto,
 )
-client = declare_dependency(link_with: client_library, dependencies: proto)
+client = declare_dependency(link_with: client_library, dependencies: inference_proto)
 
 libtensord = shared_library('tensord',
   link_whole: [client_library, core_library],
-  dependencies: proto,
+  dependencies: inference_proto,
   link_args: '-Wl,-z,nodelete', # gRPC's threads outlive the last client
   version: meson.project_version(),
   install: true,

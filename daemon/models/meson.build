@@ -1,0 +1,2 @@
+daemon_sources += files('catalog.c', 'folder.c', 'invocation.c', 'loader.c', 'shelf.c')
+daemon_dependencies += models

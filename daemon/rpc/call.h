@@ -33,7 +33,8 @@ typedef struct td_inbox {
     int64_t last_bytes;                  /* of the last message that was not a chunk */
     int64_t expected_until_ns;           /* for a stream's next message, if that may be large */
     int64_t piece_bytes, piece_began_ns; /* of the chunks that are timed as one message */
-    int64_t since_ns; /* when memory was set aside for the awaited message; else 0 */
+    int64_t since_ns;             /* when memory was set aside for the awaited message; else 0 */
+    struct td_inbox *prev, *next; /* while its message waits to be inflated */
 } td_inbox;
 
 typedef struct td_outbox {

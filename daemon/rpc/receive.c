@@ -2,6 +2,7 @@
  * to, so a client that waits here holds its own bytes. */
 #include "core/error.h"
 #include "daemon/rpc/call.h"
+#include "daemon/rpc/inflate.h"
 
 /* gRPC does not say whether a message has begun to arrive. A stream that may be sending a large one
  * is taken to be doing so for this long, and then to be idle. */
@@ -76,6 +77,12 @@ static void on_received(td_event *event, bool ok)
     (void)ok;
     td_call *call = TD_CONTAINER_OF(event, td_call, inbox.received);
     td_inbox *inbox = &call->inbox;
+    if (td_is_compressed(inbox->message.bytes)) {
+        inbox->since_ns = 0;
+        td_call_watch(call);
+        td_inflate_later(call);
+        return;
+    }
     td_claim claim = inbox->claim; /* the method may ask for the next message */
     inbox->claim.kind = TD_CLAIM_EXACT;
     inbox->since_ns = inbox->expected_until_ns = 0;

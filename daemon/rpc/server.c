@@ -169,7 +169,8 @@ static grpc_server *create_grpc_server(const td_settings *settings)
         quota, (size_t)td_max(settings->memory / 2, 2 * settings->max_message + QUOTA_SLACK));
 
     grpc_arg args[] = {
-        TD_NO_COMPRESSION,
+        /* gRPC would let a small message inflate past every limit: see inflate.c. */
+        td_integer_arg(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0),
         /* Sizes and deadlines are checked here, so gRPC's filters for them would only cost. */
         td_integer_arg(GRPC_ARG_MINIMAL_STACK, 1),
         /* Probing would widen the windows, and so buffer messages that are not yet admitted. */

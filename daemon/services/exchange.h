@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/engine.h"
+#include "daemon/models/invocation.h"
 #include "daemon/rpc/rpc.h"
 #include "proto/messages.h"
 
@@ -10,26 +11,27 @@ typedef struct td_exchange td_exchange;
 /* How a service's messages become graphs, and results its replies. */
 typedef struct td_protocol {
     /* On the poller. From `message`, whose size has been checked, sets the request's graph and
-     * sharing, and `data`: a span for each input, which is empty unless the input came inline. */
+     * sharing, and `data`: a span for each input, which is empty unless the input came inline.
+     * If it begins the invocation, the graph needs no steps: it gets the model's. */
     td_code (*read)(td_exchange *exchange, td_error *error);
 
-    /* Fills `reply.flow`; false if out of memory. A failure is packed only on a stream. */
-    bool (*pack_results)(td_exchange *exchange);
+    /* These fill `reply.flow`. The second is for streams, and is false if out of memory. */
+    td_code (*pack_results)(td_exchange *exchange, td_error *error);
     bool (*pack_failure)(td_exchange *exchange, const td_error *failure);
-
-    /* Optional: the request is over, even if `read` failed or never ran, and it is about to be
-     * cleared. This is when to let go of what it borrowed. `failure` is NULL on success. */
-    void (*end)(td_exchange *exchange, const td_error *failure);
 
     /* Optional, on a lane: fills the home of each inline input whose span is empty, or fails. */
     td_code (*decode_inputs)(td_exchange *exchange, td_error *error);
+
+    bool has_chunks;
 } td_protocol;
 
 /* What differs between the methods that run requests. */
 typedef struct td_dialect {
-    const ProtobufCMessageDescriptor *request_type;
+    const td_protocol *protocol;
 
-    /* Optional: restates the method's request as one with a single input. */
+    /* For the native protocol: the request, and optionally how to restate it as an ExecuteRequest.
+     */
+    const ProtobufCMessageDescriptor *request_type;
     td_code (*restate)(td_arena *arena, ProtobufCMessage *message, pb_execute_request *request,
                        td_error *error);
 
@@ -39,7 +41,7 @@ typedef struct td_dialect {
         TD_MANY_REQUESTS
     } traffic;
     bool chunks_replies;
-    const td_protocol *protocol; /* NULL: the native one */
+    bool keeps_order; /* replies on a stream wait for those of earlier requests */
 } td_dialect;
 
 struct td_exchange {
@@ -52,11 +54,13 @@ struct td_exchange {
     bool chunked;
     td_inflow inflow; /* once the request is loaded */
     td_parcel reply;
+    td_invocation invocation;
     void *context; /* the protocol's */
 
     /* The session's. */
     td_claim claim;
     td_event decided;
+    bool is_answered;
     struct td_exchange *prev, *next;
 };
 
@@ -71,13 +75,17 @@ td_code td_exchange_check(td_exchange *exchange, td_error *error);
 /* Whether some input is to get its data from chunks. */
 bool td_exchange_lacks_data(const td_exchange *exchange);
 
-/* Clears the exchange, and sends its reply. This is how the scheduler finishes its request. */
-void td_exchange_answer(td_exchange *exchange, const td_error *failure);
+/* A td_sink's load_inputs. */
+td_code td_exchange_load(td_request *request, td_error *error);
+
+/* Packs the reply and clears the exchange. Gives the failure, or `room` if packing has failed. */
+const td_error *td_exchange_conclude(td_exchange *exchange, const td_error *failure,
+                                     td_error *room);
 
 void td_exchange_clear(td_exchange *exchange);
 
+/* gRPC sends from the buffer itself, which stays in the budget until it has. */
+grpc_slice td_buffer_slice(td_buffer *buffer, char *data, size_t bytes);
+
 /* The bytes of a result, without a copy; none if it was stored or went to shared memory. */
 grpc_slice td_result_slice(const td_request *request, size_t result);
-
-/* The program's results, without data. NULL if the arena is out of memory. */
-pb_tensor **td_describe_results(td_request *request);

@@ -1,16 +1,19 @@
 /* The native service's methods that run graphs. */
 #include "daemon/services/native.h"
+#include "daemon/services/protocol.h"
 #include "daemon/services/session.h"
 
 static void execute(td_call *call, td_message *message)
 {
-    static const td_dialect dialect = {&tensord__v1__execute_request__descriptor};
+    static const td_dialect dialect = {&td_native_protocol,
+                                       &tensord__v1__execute_request__descriptor};
     td_session_received(call, message, &dialect);
 }
 
 static void stream(td_call *call, td_message *message)
 {
-    static const td_dialect dialect = {&tensord__v1__execute_request__descriptor,
+    static const td_dialect dialect = {&td_native_protocol,
+                                       &tensord__v1__execute_request__descriptor,
                                        .traffic = TD_MANY_REQUESTS};
     td_session_received(call, message, &dialect);
 }

@@ -4,8 +4,8 @@
 
 #include "core/error.h"
 #include "daemon/scheduler/placement.h"
-#include "daemon/services/exchange.h"
 #include "daemon/services/native.h"
+#include "daemon/services/protocol.h"
 
 typedef struct inquiry {
     td_errand errand;
@@ -112,6 +112,10 @@ static td_code pack_verdicts(inquiry *q, grpc_byte_buffer **packed, td_error *er
     td_request *request = &q->exchange.request;
     const td_graph *graph = &request->graph;
     td_arena *arena = &request->arena;
+    for (size_t i = 0; i < request->program.value_count; i++)
+        if (!request->program.values[i].spec)
+            return td_fail(error, TD_FAILED_PRECONDITION,
+                           "the model's shapes are known only once it has run");
     listed **lists = TD_ARENA_NEW(arena, listed *, graph->step_count);
     size_t *counts = TD_ARENA_NEW(arena, size_t, graph->step_count), total = 0;
     for (size_t step = 0; !arena->failed && step < graph->step_count; step++) {
@@ -123,7 +127,7 @@ static td_code pack_verdicts(inquiry *q, grpc_byte_buffer **packed, td_error *er
 
     pb_validate_response reply = TENSORD__V1__VALIDATE_RESPONSE__INIT;
     reply.n_outputs = request->program.result_count;
-    reply.outputs = td_describe_results(request);
+    reply.outputs = td_describe_results(&q->exchange);
     reply.verdicts = td_arena_messages(arena, &tensord__v1__verdict__descriptor, total);
     for (size_t step = 0; !arena->failed && step < graph->step_count; step++) {
         for (const listed *each = lists[step]; each < lists[step] + counts[step]; each++) {
@@ -162,7 +166,8 @@ static void answer_validate(td_errand *errand)
 
 static void validate(td_call *call, td_message *message)
 {
-    static const td_dialect dialect = {&tensord__v1__execute_request__descriptor};
+    static const td_dialect dialect = {&td_native_protocol,
+                                       &tensord__v1__execute_request__descriptor};
     inquiry *q = td_call_state(call);
     td_error error;
     if (td_exchange_open(&q->exchange, call, &dialect, message, &error) == TD_OK)

@@ -42,18 +42,45 @@ static void on_reply_gone(td_parcel *parcel)
 {
     td_exchange *exchange = TD_CONTAINER_OF(parcel, td_exchange, reply);
     td_session *session = td_call_state(exchange->call);
+    pthread_mutex_lock(&session->lock);
     DL_DELETE(session->exchanges, exchange);
+    pthread_mutex_unlock(&session->lock);
     session->count--;
     free(exchange);
     go_on(session);
+}
+
+static void send_in_order(td_session *session, td_exchange *answered)
+{
+    pthread_mutex_lock(&session->lock);
+    answered->is_answered = true;
+    for (td_exchange *each; (each = session->first_unsent) && each->is_answered;) {
+        session->first_unsent = each->next;
+        td_call_send(session->call, &each->reply);
+    }
+    pthread_mutex_unlock(&session->lock);
+}
+
+/* On whichever thread has the request. */
+static void answer(td_request *request, const td_error *failure)
+{
+    td_exchange *exchange = TD_CONTAINER_OF(request, td_exchange, request);
+    td_error room;
+    failure = td_exchange_conclude(exchange, failure, &room);
+    if (exchange->dialect->traffic != TD_MANY_REQUESTS)
+        td_call_end(exchange->call, &exchange->reply, failure);
+    else if (exchange->dialect->keeps_order)
+        send_in_order(td_call_state(exchange->call), exchange);
+    else
+        td_call_send(exchange->call, &exchange->reply);
 }
 
 static void refuse_arriving(td_session *session, const td_error *failure)
 {
     td_exchange *exchange = session->arriving;
     session->arriving = NULL;
-    session->skips_chunks = true;
-    td_exchange_answer(exchange, failure);
+    session->skips_chunks = session->dialect->protocol->has_chunks;
+    answer(&exchange->request, failure);
 }
 
 static void submit_arriving(td_session *session)
@@ -119,8 +146,13 @@ static void take_request(td_session *session, td_message *message)
             end(session, &error);
         return;
     }
-    *exchange = (td_exchange){.reply.gone = on_reply_gone, .decided = {on_decided}};
+    static const td_sink sink = {td_exchange_load, answer};
+    *exchange = (td_exchange){{&sink}, .reply.gone = on_reply_gone, .decided = {on_decided}};
+    pthread_mutex_lock(&session->lock);
     DL_APPEND(session->exchanges, exchange);
+    if (!session->first_unsent && session->dialect->keeps_order)
+        session->first_unsent = exchange;
+    pthread_mutex_unlock(&session->lock);
     session->count++;
     session->arriving = exchange;
     session->skips_chunks = false;
@@ -160,8 +192,8 @@ void td_session_received(td_call *call, td_message *message, const td_dialect *d
 {
     td_session *session = td_call_state(call);
     const bool takes_request = !session->call || dialect->traffic == TD_MANY_REQUESTS;
-    session->call = call;
-    session->dialect = dialect;
+    if (!session->call)
+        *session = (td_session){call, dialect, .lock = PTHREAD_MUTEX_INITIALIZER};
     session->awaits_message = false;
     session->has_all |= !message->bytes;
 

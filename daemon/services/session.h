@@ -1,6 +1,8 @@
 /* A call that runs requests: it takes them in, waits for their memory and their chunks, and holds
- * the client back. Everything here runs on the poller. */
+ * the client back. All but the sending of replies runs on the poller. */
 #pragma once
+
+#include <pthread.h>
 
 #include "daemon/services/exchange.h"
 
@@ -11,6 +13,10 @@ typedef struct td_session {
     td_exchange *exchanges; /* each until its reply has gone */
     int64_t count;
     td_exchange *arriving; /* the one that waits for memory or for chunks; nothing passes it */
+
+    /* Where replies keep their order, lanes walk the list too. */
+    pthread_mutex_t lock; /* guards changes to the list, `is_answered` and the next */
+    td_exchange *first_unsent;
 
     bool awaits_memory, awaits_message;
     bool skips_chunks; /* since their request has failed */

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "daemon/services/native.h"
+#include "daemon/services/protocol.h"
 #include "daemon/services/session.h"
 #include "proto/ops.h"
 
@@ -51,15 +52,15 @@ static td_code restate_get(td_arena *arena, ProtobufCMessage *message, pb_execut
 
 static void put(td_call *call, td_message *message)
 {
-    static const td_dialect dialect = {&tensord__v1__put_request__descriptor, restate_put,
-                                       TD_ONE_UPLOAD};
+    static const td_dialect dialect = {&td_native_protocol, &tensord__v1__put_request__descriptor,
+                                       restate_put, TD_ONE_UPLOAD};
     td_session_received(call, message, &dialect);
 }
 
 static void get(td_call *call, td_message *message)
 {
-    static const td_dialect dialect = {&tensord__v1__get_request__descriptor, restate_get,
-                                       .chunks_replies = true};
+    static const td_dialect dialect = {&td_native_protocol, &tensord__v1__get_request__descriptor,
+                                       restate_get, .chunks_replies = true};
     td_session_received(call, message, &dialect);
 }
 

@@ -18,7 +18,10 @@ older_reflection = custom_target('older-reflection',
 
 # What reflection serves, as the bytes of a C array. No file may import another.
 descriptor_set = custom_target('descriptor-set',
-  input: ['../tensord/v1/tensord.proto', 'health.proto', 'reflection.proto', older_reflection],
+  input: [
+    '../tensord/v1/tensord.proto', '../inference/inference.proto',
+    'health.proto', 'reflection.proto', older_reflection,
+  ],
   output: 'descriptors.pb',
   command: [
     'sh', '-c', 'for file; do "$0" -I "${file%/*}" -o /dev/stdout "$file" || exit; done',
