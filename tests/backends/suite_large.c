@@ -39,6 +39,50 @@ static void check_unlike_tiles(harness *h)
                  (td_shape){3, {2, 200, 150}});
 }
 
+/* A mask over whole rows, and positions over axes that lie apart, on rows long enough to matter. */
+static void check_whole_rows(harness *h)
+{
+    static const td_dtype dtypes[] = {TD_FLOAT32, TD_FLOAT16, TD_UINT8, TD_INT64, TD_BOOL};
+    for (size_t i = 0; i < TD_COUNT(dtypes); i++)
+        for (td_reduce_mode mode = TD_REDUCE_SUM; mode < TD_REDUCE_END; mode++) {
+            const int64_t rows = mode % 2 ? 3 : 150, width = 32 + 7 * mode;
+            trial t = {.op = {TD_OP_REDUCE, .reduce = {mode, .axes = {1, {1}}}},
+                       .input = {dtypes[i], .shape = {3, {4, rows, width}}},
+                       .mask = {TD_BOOL, .shape = {3, {4, rows, 1}}},
+                       .seed = h->seed + mode};
+            t.input.quant = (td_quant){dtypes[i] == TD_UINT8 && mode % 3 ? 0.5F : 0};
+            t.input.quant.zero_point = t.input.quant.scale != 0 ? 7 : 0;
+            t.filling = filling_for(&t.op, i % 2 ? FILL_SPECIALS : FILL_UNIFORM);
+            run_trial(h, &t);
+        }
+    for (size_t i = 0; i < TD_COUNT(dtypes); i++)
+        for (filling data = FILL_TIES; data <= FILL_SPECIALS; data++) {
+            const td_axes apart = {2, {0, 2}};
+            run_reduce(h, TD_REDUCE_ARGMAX, dtypes[i], data, (td_shape){3, {3, 41, 29}}, apart);
+            run_reduce(h, TD_REDUCE_ARGMIN, dtypes[i], data, (td_shape){4, {3, 5, 9, 29}}, apart);
+        }
+}
+
+/* Windows that overlap enough for a GPU to share them in local memory, over more than one tile. */
+static void check_overlapping_windows(harness *h)
+{
+    static const td_shape shapes[] = {
+        [TD_NCHW] = {4, {2, 4, 9, 2101}}, [TD_NHWC] = {4, {3, 7, 75, 37}}};
+    for (td_layout layout = TD_NCHW; layout <= TD_NHWC; layout++)
+        for (td_pool_mode mode = TD_POOL_MAX; mode <= TD_POOL_AVG; mode++) {
+            td_pool pool = {mode, layout, {2, {4, 5}}, .stride = {1, {1}}, .padding = TD_PAD_SAME};
+            run_pool(h, pool, TD_FLOAT32, FILL_SPECIALS, shapes[layout]);
+            pool.kernel = (td_spatial){3, {2, 3, 8}};
+            pool.stride = (td_spatial){3, {1, 2, layout == TD_NHWC ? 2 : 1}};
+            pool.dilation = (td_spatial){3, {1, 2, 3}};
+            pool.skip_nan = pool.count_pad = true;
+            pool.indices = mode == TD_POOL_MAX;
+            run_pool(h, pool, mode == TD_POOL_MAX ? TD_FLOAT16 : TD_BFLOAT16, FILL_SPECIALS,
+                     shapes[layout]);
+            run_pool(h, pool, TD_INT8, FILL_UNIFORM, shapes[layout]);
+        }
+}
+
 void suite_large(harness *h)
 {
     const td_axes all = {0}, first = {1, {0}}, outer_and_inner = {2, {0, 2}};
@@ -73,6 +117,8 @@ void suite_large(harness *h)
     run_pool(h, beyond_the_caches, TD_FLOAT64, FILL_UNIFORM, (td_shape){2, {1301, 1301}});
     check_late_extremes(h);
     check_unlike_tiles(h);
+    check_whole_rows(h);
+    check_overlapping_windows(h);
 }
 
 /* Too large for the reference, and untouched pages cost nothing. */
@@ -93,6 +139,8 @@ static td_code check_last_of_many(const harness *h, td_reduce_mode mode, const t
 static void run_last_of_many(harness *h, td_reduce_mode mode, td_dtype dtype, int64_t count,
                              int last, int64_t expected)
 {
+    if (!is_due(h))
+        return;
     const td_spec spec = {dtype, .shape = {1, {count}}};
     TD_CLEANUP(guarded_destroy) guarded zeros = guarded_create(td_spec_bytes(&spec), true);
     store_element(dtype, zeros.data, count - 1, last);

@@ -3,5 +3,5 @@
 
 #include "tests/backends/trial.h"
 
-/* Each line is a JSON object, as in tests/bench/cases.jsonl. Prints a table. */
+/* Prints a table. See cases.h for the file. */
 td_code time_cases(harness *h, const char *path, td_error *error);

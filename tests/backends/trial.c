@@ -13,13 +13,14 @@
 #include "tests/backends/disturb.h"
 #include "tests/backends/reference.h"
 #include "tests/backends/reference_glue.h"
+#include "tests/backends/required.h"
 
 #define wrong(error, ...) td_fail(error, TD_DATA_LOSS, __VA_ARGS__)
 
 enum { MOST_OUTPUTS = 2 };
 
-static td_code prepare_job(const td_module *module, int device, const td_job *job, td_plan **plan,
-                           td_error *error)
+td_code prepare_job(const td_module *module, int device, const td_job *job, td_plan **plan,
+                    td_error *error)
 {
     const td_work work = {sizeof work, job};
     double seconds;
@@ -232,7 +233,7 @@ static td_code judge_trial(const harness *h, const trial *t, td_error *error)
         fill_second(t, b.second.data);
         guarded_make_read_only(&b.second);
     }
-    TD_TRY(run_twice(h, &job, &b, error));
+    TD_TRY(unless_required(h, &job, run_twice(h, &job, &b, error), error));
 
     judge j = {t, &job, b.outputs[0], error};
     const td_tensor inputs[] = {{specs[0], b.input.data}, {specs[1], b.second.data}};
@@ -265,10 +266,18 @@ static void announce(const char *verdict, int64_t number, const trial *t)
     fflush(stdout);
 }
 
-void run_trial(harness *h, const trial *t)
+bool is_due(harness *h)
 {
     const int64_t number = h->trial_number++;
-    if (h->only >= 0 && number != h->only)
+    if (h->only >= 0)
+        return number == h->only;
+    return h->every <= 1 || number % h->every == (int64_t)(h->seed % (uint64_t)h->every);
+}
+
+void run_trial(harness *h, const trial *t)
+{
+    const int64_t number = h->trial_number;
+    if (!is_due(h))
         return;
     if (h->verbose)
         announce("running", number, t);

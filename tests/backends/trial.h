@@ -56,14 +56,24 @@ typedef struct harness {
     int device;
     uint64_t seed;
     int64_t random_count;
-    int64_t only; /* the one trial to run, or -1 */
+    int64_t only;      /* the one trial to run, or -1 */
+    int64_t every;     /* if above 1, only one trial in this many runs */
+    unsigned required; /* a bit for each dtype; see required.h */
+    const char *cases; /* the file of suite_cases, or NULL */
     bool verbose;
     int64_t trial_number;
     tally tally;
 } harness;
 
+/* Numbers the next trial, and tells whether it is to run. */
+bool is_due(harness *h);
+
 /* Prints a failure with what is needed to repeat it. */
 void run_trial(harness *h, const trial *t);
+
+/* Validates first. */
+td_code prepare_job(const td_module *module, int device, const td_job *job, td_plan **plan,
+                    td_error *error);
 
 /* Validates, prepares and runs a job once. */
 td_code run_job(const td_module *module, int device, const td_job *job, void *const *inputs,
