@@ -1,5 +1,7 @@
 #include "daemon/backends/channel.h"
 
+#include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <utlist.h>
@@ -7,6 +9,9 @@
 #include "core/error.h"
 #include "core/memfd.h"
 #include "daemon/backends/loans.h"
+
+/* Waking a processor costs more than a small op, so a caller waits awake for this long. */
+enum { LINGER_NS = 50000 };
 
 /* Gives the descriptor, or -1 with errno. */
 static int make_shared(size_t bytes, void **data)
@@ -59,6 +64,7 @@ static td_code open_channel(td_child *child, td_channel **opened, td_error *erro
         return td_out_of_memory(error);
     channel->child = child;
     channel->socket = -1;
+    channel->is_prompt = false;
     const td_code code = connect_channel(channel, error);
     if (code == TD_OK)
         *opened = channel;
@@ -137,8 +143,14 @@ td_code td_channel_call(td_channel *channel, const td_order *order, int fd, td_a
     if (!td_send_message(channel->socket, order, sizeof *order, fd, MSG_DONTWAIT))
         return td_child_kill(child, errno == EPIPE || errno == ECONNRESET ? NULL : strerror(errno),
                              error);
+    const int64_t sent = td_now_ns();
+    while (channel->is_prompt && td_now_ns() - sent < LINGER_NS &&
+           poll(&(struct pollfd){channel->socket, POLLIN}, 1, 0) == 0)
+        sched_yield();
     TD_TRY(td_child_receive(child, channel->socket, answer, sizeof *answer, &channel->watch,
                             channel->wait, channel->desk, error));
+    channel->is_prompt = td_now_ns() - sent < 2 * LINGER_NS; /* with the time to wake up */
+
     const td_code code = answer->error.code;
     const bool is_running = order->kind == TD_ORDER_RUN || order->kind == TD_ORDER_PLACED ||
                             order->kind == TD_ORDER_DENIED;

@@ -14,6 +14,7 @@ struct td_channel {
     td_child *child;
     int socket;
     td_desk *desk;
+    bool is_prompt;   /* its last answer was worth lingering for */
     td_channel *next; /* while it is idle */
 
     /* Of the call. */
