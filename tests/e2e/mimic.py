@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 
 from harness import BUILD, pb, plugin_folder, wait_until
@@ -61,3 +62,21 @@ def children(daemon):
         if f"PPid:\t{daemon.process.pid}\n" in status:
             pids.append(int(pid))
     return pids
+
+
+def processor_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_bytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+def is_asleep(pid):
+    """Whether no thread of a process wakes during a pause."""
+    threads = [*Path(f"/proc/{pid}/task").glob("*/status")]
+    before = [thread.read_text() for thread in threads]
+    time.sleep(0.2)
+    unswitched = before == [thread.read_text() for thread in threads]
+    return unswitched and all("State:\tS" in each for each in before)

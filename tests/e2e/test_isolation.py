@@ -23,7 +23,7 @@ from harness import (
     to_array,
     wait_until,
 )
-from mimic import Mimic, children
+from mimic import Mimic, children, is_asleep
 
 HOST = PREFIX / "libexec/tensord-host"
 SMALL = np.uint8([1, 9, 4, 2])
@@ -133,15 +133,7 @@ def test_an_idle_child_is_not_woken(start_daemon):
     mimic = Mimic(start_daemon)
     assert_mimic_serves(mimic)
     (pid,) = children(mimic.daemon)
-
-    def sleeps_through_a_pause():
-        threads = [*Path(f"/proc/{pid}/task").glob("*/status")]
-        before = [thread.read_text() for thread in threads]
-        time.sleep(0.2)
-        unswitched = before == [thread.read_text() for thread in threads]
-        return unswitched and all("State:\tS" in each for each in before)
-
-    wait_until(sleeps_through_a_pause)
+    wait_until(lambda: is_asleep(pid))
 
 
 def test_an_idle_software_gpu_gives_its_process_back(start_daemon):

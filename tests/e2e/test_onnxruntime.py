@@ -1,0 +1,162 @@
+"""The onnxruntime plugin, through the daemon."""
+
+import contextlib
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from data_path import MIB
+from harness import PATIENCE, PREFIX, wait_until
+from inference import Server, failing, model, port, raw_request, save
+from mimic import children, is_asleep, processor_seconds, resident_bytes
+from onnx.helper import make_graph, make_node
+
+if not any(PREFIX.glob("lib*/**/isolated/onnxruntime.so")):
+    pytest.skip("the onnxruntime plugin is not built", allow_module_level=True)
+
+WEIGHTS = np.random.default_rng(1).integers(-3, 4, (64, 32)).astype(np.float32)
+TYPES = "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool".split()
+MANY = 40
+
+
+def dense(weights):
+    rows, columns = weights.shape
+    nodes = [make_node("MatMul", ["x", "w"], ["y"])]
+    return model(nodes, [port("x", ["n", rows])], [port("y", ["n", columns])], w=weights)
+
+
+def finder():
+    """Outputs whose shapes depend on the data, and one whose shape does not."""
+    nodes = [
+        make_node("NonZero", ["x"], ["where"]),
+        make_node("Neg", ["x"], ["negated"]),
+        make_node("Compress", ["x", "wanted"], ["kept"]),
+    ]
+    outputs = [port("where", [1, "k"], np.int64), port("negated", ["n"]), port("kept", ["m"])]
+    return model(nodes, [port("x", ["n"]), port("wanted", ["n"], bool)], outputs)
+
+
+def doubler():
+    """Many inputs of all types, each joined to itself."""
+    types = [TYPES[i % len(TYPES)] for i in range(MANY)]
+    return model(
+        [make_node("Concat", [f"x{i}"] * 2, [f"y{i}"], axis=0) for i in range(MANY)],
+        [port(f"x{i}", [f"n{i}"], dtype) for i, dtype in enumerate(types)],
+        [port(f"y{i}", [f"m{i}"], dtype) for i, dtype in enumerate(types)],
+    )
+
+
+def looper():
+    """Takes as long as `turns` says."""
+    steps = [make_node("Identity", ["go"], ["on"]), make_node("Sin", ["a"], ["b"])]
+    body = make_graph(
+        steps,
+        "body",
+        [port("i", [], np.int64), port("go", [], bool), port("a", [1])],
+        [port("on", [], bool), port("b", [1])],
+    )
+    nodes = [make_node("Loop", ["turns", "yes", "x"], ["y"], body=body)]
+    inputs = [port("turns", [1], np.int64), port("x", [1])]
+    return model(nodes, inputs, [port("y", [1])], yes=np.array(True))
+
+
+def picker():
+    nodes = [make_node("GatherElements", ["x", "i"], ["y"])]
+    return model(nodes, [port("x", ["n"]), port("i", ["k"], np.int64)], [port("y", ["k"])])
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    models = {"dense.onnx": dense(WEIGHTS)}
+    models |= {f"{make.__name__}.onnx": make() for make in (finder, doubler, looper, picker)}
+    folder = tmp_path_factory.mktemp("models")
+    with contextlib.closing(Server(folder, models, "--threads", 2)) as started:
+        assert {state for state, _ in started.index().values()} == {"READY"}, started.log
+        yield started
+
+
+def assert_dense_works(server, rows=3):
+    x = np.random.default_rng(rows).integers(-9, 10, (rows, 64)).astype(np.float32)
+    np.testing.assert_array_equal(server.infer("dense", x=x)["y"], x @ WEIGHTS)
+
+
+def begin_endless_run(server):
+    (pid,) = children(server)
+    before = processor_seconds(pid)
+    message = raw_request("looper", turns=np.int64([1 << 62]), x=np.float32([1]))
+    call = server.raw.ModelInfer.future(message, timeout=PATIENCE)
+    wait_until(lambda: processor_seconds(pid) > before + 0.05)
+    return call, pid
+
+
+def test_runs_of_many_shapes_at_once(server):
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda rows: assert_dense_works(server, rows), [0, 5000, *range(1, 40)]))
+
+
+@pytest.mark.parametrize("length", [0, 7, 50_000, 300_000])
+@pytest.mark.parametrize("density", [0, 0.5, 1])
+def test_output_shapes_that_depend_on_the_data(server, rng, length, density):
+    wanted = rng.random(length) < density
+    x = (wanted * rng.uniform(1, 2, length)).astype(np.float32)
+    outputs = server.infer("finder", x=x, wanted=wanted)
+    np.testing.assert_array_equal(outputs["where"], np.nonzero(x))
+    np.testing.assert_array_equal(outputs["negated"], -x)
+    np.testing.assert_array_equal(outputs["kept"], x[wanted])
+
+
+@pytest.mark.parametrize("size", [16, 120_000])
+def test_many_operands_of_every_type(server, rng, size):
+    """At the larger size they are all on the heap, and too much for a channel's own memory."""
+    types = [np.dtype(TYPES[i % len(TYPES)]) for i in range(MANY)]
+    arrays = [rng.integers(0, 100, size // each.itemsize).astype(each) for each in types]
+    outputs = server.infer("doubler", **{f"x{i}": x for i, x in enumerate(arrays)})
+    for i, x in enumerate(arrays):
+        assert outputs[f"y{i}"].dtype == x.dtype
+        np.testing.assert_array_equal(outputs[f"y{i}"], np.tile(x, 2))
+
+
+def test_a_run_that_fails_says_why_and_is_not_logged(server):
+    log = server.log
+    with failing("INVALID_ARGUMENT", "GatherElements", "Out of range"):
+        server.infer("picker", x=np.float32([1, 2]), i=np.int64([2]))
+    assert server.infer("picker", x=np.float32([1, 2]), i=np.int64([1]))["y"] == [2]
+    assert server.log == log
+
+
+def test_a_run_is_cancelled_and_then_nothing_spins(server):
+    call, pid = begin_endless_run(server)
+    assert_dense_works(server, 5000)
+    call.cancel()
+    wait_until(lambda: is_asleep(pid))
+    assert children(server) == [pid]
+
+
+def test_models_are_loaded_again_after_a_crash(server):
+    call, pid = begin_endless_run(server)
+    os.kill(pid, signal.SIGKILL)
+    assert call.exception().code().name == "UNAVAILABLE"
+    assert_dense_works(server)
+
+
+def test_a_model_that_the_runtime_refuses_leaves_the_last_good_one(server):
+    nodes = [make_node("NoSuchOperator", ["x"], ["y"])]
+    save(server.models / "dense.onnx", model(nodes, [port("x", [1])], [port("y", [1])]))
+    wait_until(lambda: "NoSuchOperator" in server.log)
+    assert_dense_works(server)
+
+
+def test_a_model_is_loaded_once_and_freed_when_it_is_unloaded():
+    weights = np.ones((2048, 6144), np.float32)
+    with contextlib.closing(Server("models", {"wide.onnx": dense(weights)})) as server:
+        (pid,) = children(server)
+        loaded = resident_bytes(pid)
+        for rows in range(1, 5):
+            assert (server.infer("wide", x=np.ones((rows, 2048), np.float32))["y"] == 2048).all()
+        assert resident_bytes(pid) < loaded + weights.nbytes / 2
+        server.client.unload_model("wide")
+        if "libasan" not in Path(f"/proc/{pid}/maps").read_text():  # which keeps what is freed
+            wait_until(lambda: resident_bytes(pid) < loaded - weights.nbytes + 16 * MIB)
