@@ -30,6 +30,7 @@ struct td_model {
     td_arena arena;
     const td_form *form;
     void *content;
+    struct td_data_file *data_files;
 
     pthread_mutex_t cache_mutex;
     struct td_cached_lowering *cache[TD_CACHED_LOWERINGS];
@@ -62,8 +63,8 @@ typedef struct td_port_string {
 td_port_string td_port_text(const td_port *port);
 
 /* Adds an item to a list in a message. A list that would be too long ends with "...". */
-typedef struct td_listing {
+typedef struct td_roster {
     char text[240];
-} td_listing;
+} td_roster;
 
-void td_listing_add(td_listing *listing, const char *item);
+void td_roster_add(td_roster *roster, const char *item);

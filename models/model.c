@@ -5,6 +5,7 @@
 #include "graphfile/graph_file.h"
 #include "models/ffmpeg/translate.h"
 #include "models/form.h"
+#include "models/onnx/external.h"
 #include "models/onnx/wire.h"
 
 td_model_format td_model_format_of(const char *path)
@@ -24,6 +25,30 @@ static size_t size_limit(td_model_format format, const td_model_options *options
     return (size_t)(options->max_bytes > 0 ? td_min(options->max_bytes, most) : most);
 }
 
+static void clear_form(td_model *model)
+{
+    if (model->form)
+        model->form->clear(model->content);
+    model->form = NULL;
+    model->node_count = 0;
+    model->info = (td_model_info){model->info.format};
+    td_arena_clear(&model->arena);
+}
+
+static td_code load_ffmpeg(td_model *model, td_span file, const td_model_options *options,
+                           td_error *error)
+{
+    TD_CLEANUP(td_snapshot_clear) td_snapshot onnx = {TD_MAX_MODEL_BYTES};
+    TD_TRY(td_ffmpeg_translate(file, false, &onnx, error));
+    const td_code code = td_onnx_load(model, &onnx, NULL, &(td_model_options){0}, error);
+    if (code != TD_UNIMPLEMENTED || !options->has_runtime)
+        return code;
+    clear_form(model);
+    td_snapshot_clear(&onnx);
+    TD_TRY(td_ffmpeg_translate(file, true, &onnx, error));
+    return td_onnx_load(model, &onnx, NULL, options, error);
+}
+
 static td_code read_form(td_model *model, td_snapshot *source, const char *path,
                          const td_model_options *options, td_error *error)
 {
@@ -31,12 +56,9 @@ static td_code read_form(td_model *model, td_snapshot *source, const char *path,
         return td_invalid(error, "the file is empty");
     if (options->name && !(model->name = strdup(options->name)))
         return td_out_of_memory(error);
-    TD_CLEANUP(td_snapshot_clear) td_snapshot translated = {TD_MAX_MODEL_BYTES};
     switch (model->info.format) {
     case TD_MODEL_ONNX: return td_onnx_load(model, source, path, options, error);
-    case TD_MODEL_FFMPEG:
-        TD_TRY(td_ffmpeg_translate(td_snapshot_span(source), &translated, error));
-        return td_onnx_load(model, &translated, NULL, options, error);
+    case TD_MODEL_FFMPEG: return load_ffmpeg(model, td_snapshot_span(source), options, error);
     case TD_MODEL_PIPELINE:
         return td_pipeline_load(model, td_snapshot_span(source), options, error);
     default: return td_invalid(error, "a model's file must end in .onnx, .model or .json");
@@ -92,10 +114,9 @@ void td_model_release(td_model *model)
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
     td_model_clear_cache(model);
-    if (model->form)
-        model->form->clear(model->content);
-    td_arena_clear(&model->arena);
+    clear_form(model);
     pthread_mutex_destroy(&model->cache_mutex);
+    td_data_files_free(model->data_files);
     free(model->name);
     free(model);
 }
@@ -103,4 +124,9 @@ void td_model_release(td_model *model)
 const td_model_info *td_model_describe(const td_model *model)
 {
     return &model->info;
+}
+
+bool td_model_data_has_changed(const td_model *model)
+{
+    return td_data_files_have_changed(model->data_files);
 }

@@ -76,6 +76,9 @@ void td_model_release(td_model *model); /* takes NULL */
 /* Valid as long as the model is. */
 const td_model_info *td_model_describe(const td_model *model);
 
+/* Whether a file of its external data is no longer the one that was read. It asks the disk. */
+bool td_model_data_has_changed(const td_model *model);
+
 /* A model's graph for one kind of request. It is shared between requests, and holds the model.
  *
  * graph.inputs starts with the request's inputs, in the request's order and without data. The

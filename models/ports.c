@@ -3,13 +3,13 @@
 
 #include "models/form.h"
 
-void td_listing_add(td_listing *listing, const char *item)
+void td_roster_add(td_roster *roster, const char *item)
 {
-    const size_t used = strlen(listing->text), room = sizeof listing->text - used;
-    if (used >= 3 && strcmp(listing->text + used - 3, "...") == 0)
+    const size_t used = strlen(roster->text), room = sizeof roster->text - used;
+    if (used >= 3 && strcmp(roster->text + used - 3, "...") == 0)
         return;
     const bool fits = strlen(item) + sizeof ", , ..." <= room;
-    snprintf(listing->text + used, room, "%s%s", used ? ", " : "", fits ? item : "...");
+    snprintf(roster->text + used, room, "%s%s", used ? ", " : "", fits ? item : "...");
 }
 
 td_port_string td_port_text(const td_port *port)
@@ -37,9 +37,9 @@ td_code td_port_index(td_ports ports, const char *name, const char *kind, size_t
         *index = (size_t)(port - ports.at);
         return TD_OK;
     }
-    td_listing names = {""};
+    td_roster names = {""};
     for (size_t i = 0; i < ports.count; i++)
-        td_listing_add(&names, td_quote(ports.at[i].name).text);
+        td_roster_add(&names, td_quote(ports.at[i].name).text);
     return td_invalid(error, "the model has no %s %s; it has %s", kind,
                       td_quote(name ? name : "").text, ports.count ? names.text : "none");
 }

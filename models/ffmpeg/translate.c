@@ -63,6 +63,19 @@ static const char *convolved(td_writer *w, const td_layer *layer, const char *x)
     return activated(w, y, layer->mode);
 }
 
+/* ONNX Runtime makes "same" padding negative where the last window ends short of the edge, which
+ * shifts every window. So what lies past that window is cut off first. */
+static const char *cropped(td_writer *w, const td_layer *layer, const char *x)
+{
+    const char *plane = td_write_list(w, (td_axes){2, {2, 3}});
+    const char *stride = td_write_integer(w, layer->stride);
+    const char *size = td_write_node(w, "Gather", td_write_node(w, "Shape", x), plane);
+    const char *last = td_write_node(w, "Sub", size, td_write_integer(w, 1));
+    const char *start = td_write_node(w, "Mul", td_write_node(w, "Div", last, stride), stride);
+    const char *end = td_write_node(w, "Add", start, td_write_integer(w, layer->kernel));
+    return td_write_node(w, "Slice", x, td_write_list(w, (td_axes){2}), end, plane);
+}
+
 static const char *pooled(td_writer *w, const td_layer *layer, const char *x)
 {
     const char *y = td_write_node(w, "AveragePool", x);
@@ -188,7 +201,8 @@ static td_code check_binary(const td_layer *layer, const value *x, const value *
     return TD_OK;
 }
 
-static td_code add_layer(td_writer *w, const td_layer *layer, value *values, td_error *error)
+static td_code add_layer(td_writer *w, const td_layer *layer, bool for_runtime, value *values,
+                         td_error *error)
 {
     value in[2] = {{NULL, TD_DYNAMIC}, {NULL, TD_DYNAMIC}};
     const bool has_two = layer->kind == TD_LAYER_BINARY || layer->kind == TD_LAYER_MAXIMUM;
@@ -206,6 +220,8 @@ static td_code add_layer(td_writer *w, const td_layer *layer, value *values, td_
         TD_TRY(check_binary(layer, &in[0], &in[1], error));
     int64_t channels = td_max(in[0].channels, in[1].channels);
     TD_TRY(follow_channels(layer, &channels, error));
+    if (for_runtime && layer->edge == TD_EDGE_SAME && layer->stride > layer->kernel)
+        in[0].name = cropped(w, layer, in[0].name);
     values[layer->output] = (value){write_layer(w, layer, in[0].name, in[1].name), channels};
     return TD_OK;
 }
@@ -234,7 +250,7 @@ static td_code add_outputs(td_writer *w, const td_network *network, const value 
     return w->graph.n_output ? TD_OK : td_invalid(error, "none of its operands is an output");
 }
 
-td_code td_ffmpeg_translate(td_span file, td_snapshot *onnx, td_error *error)
+td_code td_ffmpeg_translate(td_span file, bool for_runtime, td_snapshot *onnx, td_error *error)
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     td_network network = {0};
@@ -253,8 +269,8 @@ td_code td_ffmpeg_translate(td_span file, td_snapshot *onnx, td_error *error)
         values[i] = (value){transposed(&w, operand->name, channels_first), channels};
     }
     for (int32_t i = 0; i < network.layer_count; i++)
-        TD_TRY(
-            td_blame(add_layer(&w, &network.layers[i], values, error), "layers", (size_t)i, error));
+        TD_TRY(td_blame(add_layer(&w, &network.layers[i], for_runtime, values, error), "layers",
+                        (size_t)i, error));
     TD_TRY(add_outputs(&w, &network, values, error));
     return td_writer_pack(&w, onnx, error);
 }

@@ -8,6 +8,54 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "models/onnx/wire.h"
+
+typedef struct search {
+    const char *model_path;
+    td_data_file **files;
+} search;
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_ctim.tv_sec == b->st_ctim.tv_sec && a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
+}
+
+bool td_data_files_have_changed(const td_data_file *files)
+{
+    for (struct stat now; files; files = files->next)
+        if (stat(files->path, &now) != 0 || !is_same_file(&now, &files->status))
+            return true;
+    return false;
+}
+
+void td_data_files_free(td_data_file *files)
+{
+    for (td_data_file *next; files; files = next) {
+        next = files->next;
+        free(files);
+    }
+}
+
+/* The path keeps its links, since a deployment may change where they lead. */
+static td_code note_file(const search *s, const char *location, int fd, td_error *error)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return td_fail(error, TD_DATA_LOSS, "cannot read it: %m");
+    if (*s->files && is_same_file(&status, &(*s->files)->status))
+        return TD_OK;
+    const char *slash = strrchr(s->model_path, '/');
+    const size_t folder = slash ? (size_t)(slash + 1 - s->model_path) : 0;
+    const size_t size = folder + strlen(location) + 1;
+    td_data_file *file = malloc(sizeof *file + size);
+    if (!file)
+        return td_out_of_memory(error);
+    *file = (td_data_file){*s->files, status};
+    snprintf(file->path, size, "%.*s%s", (int)folder, s->model_path, location);
+    *s->files = file;
+    return TD_OK;
+}
 
 static const char *entry(const Td__Onnx__Tensor *tensor, const char *key)
 {
@@ -68,21 +116,23 @@ static td_code open_location(const char *model_path, const char *location, int *
     return *fd < 0 ? td_fail(error, TD_NOT_FOUND, "cannot open it: %m") : TD_OK;
 }
 
-static td_code read_location(const char *model_path, const Td__Onnx__Tensor *tensor,
-                             const char *location, td_snapshot *to, td_error *error)
+static td_code read_location(const search *s, const Td__Onnx__Tensor *tensor, const char *location,
+                             td_snapshot *to, td_error *error)
 {
     int64_t offset = 0, length = TD_REST_OF_FILE;
     int fd;
     TD_TRY(read_count(tensor, "offset", &offset, error));
     TD_TRY(read_count(tensor, "length", &length, error));
-    TD_TRY(open_location(model_path, location, &fd, error));
-    const td_code code = td_snapshot_read(to, fd, offset, length, error);
+    TD_TRY(open_location(s->model_path, location, &fd, error));
+    td_code code = note_file(s, location, fd, error);
+    if (code == TD_OK)
+        code = td_snapshot_read(to, fd, offset, length, error);
     close(fd);
     return code;
 }
 
-td_code td_read_external_data(const void *context, const Td__Onnx__Tensor *tensor, td_snapshot *to,
-                              td_error *error)
+static td_code read_tensor(const void *context, const Td__Onnx__Tensor *tensor, td_snapshot *to,
+                           td_error *error)
 {
     const char *location = entry(tensor, "location");
     if (!location || !*location)
@@ -93,4 +143,10 @@ td_code td_read_external_data(const void *context, const Td__Onnx__Tensor *tenso
         td_error_prefix(error, "the external data of %s, in %s", td_quote(tensor->name).text,
                         td_quote(location).text);
     return code;
+}
+
+td_code td_read_external_data(td_span model, const char *path, td_snapshot *to,
+                              td_data_file **files, td_error *error)
+{
+    return td_inline_external_data(model, read_tensor, &(search){path, files}, to, error);
 }

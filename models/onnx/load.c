@@ -153,10 +153,11 @@ static td_code load_whole(td_model *model, td_snapshot *source, td_error *error)
     return TD_OK;
 }
 
-static td_code read_outline(td_snapshot *source, const char *path, td_arena *arena,
+static td_code read_outline(td_model *owner, td_snapshot *source, const char *path,
                             Td__Onnx__Model **model, td_error *error)
 {
     const ProtobufCMessageDescriptor *type = &td__onnx__model__descriptor;
+    td_arena *arena = &owner->arena;
     td_outline outline;
     TD_TRY(td_outline_read(type, td_snapshot_span(source), arena, &outline, error));
     if (outline.has_external_data) {
@@ -164,8 +165,8 @@ static td_code read_outline(td_snapshot *source, const char *path, td_arena *are
             return td_invalid(error, "it has external data, but no folder to find that in");
         TD_CLEANUP(td_snapshot_clear) td_snapshot original = *source;
         *source = (td_snapshot){original.limit};
-        TD_TRY(td_inline_external_data(td_snapshot_span(&original), td_read_external_data, path,
-                                       source, error));
+        TD_TRY(td_read_external_data(td_snapshot_span(&original), path, source, &owner->data_files,
+                                     error));
         td_arena_clear(arena);
         TD_TRY(td_outline_read(type, td_snapshot_span(source), arena, &outline, error));
     }
@@ -182,7 +183,7 @@ td_code td_onnx_load(td_model *model, td_snapshot *source, const char *path,
                      const td_model_options *options, td_error *error)
 {
     Td__Onnx__Model *outline;
-    TD_TRY(read_outline(source, path, &model->arena, &outline, error));
+    TD_TRY(read_outline(model, source, path, &outline, error));
     TD_TRY(describe(model, outline->graph, error));
 
     td_error reason;
@@ -193,10 +194,11 @@ td_code td_onnx_load(td_model *model, td_snapshot *source, const char *path,
     if (code != TD_OK && code != TD_UNIMPLEMENTED)
         return td_fail(error, code, "%s", reason.message);
     if (!options->has_runtime)
-        return td_fail(error, TD_UNIMPLEMENTED,
-                       "it needs the onnxruntime plugin, which is not installed (install ONNX "
-                       "Runtime's C library, and build tensord with it): %.360s",
-                       reason.message);
+        return td_fail(
+            error, TD_UNIMPLEMENTED,
+            "it needs the onnxruntime plugin, which is not installed (install the package "
+            "tensord-onnxruntime, or build tensord with ONNX Runtime): %.360s",
+            reason.message);
 
     if (model->form)
         model->form->clear(model->content);

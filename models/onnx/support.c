@@ -62,7 +62,7 @@ static td_code check_node(const Td__Onnx__Node *node, td_error *error)
 
 static td_code list_lacking(const Td__Onnx__Graph *graph, td_error *error)
 {
-    td_listing lacking = {""};
+    td_roster lacking = {""};
     for (size_t i = 0; i < graph->n_node; i++) {
         const Td__Onnx__Node *node = graph->node[i];
         if (td_is_constant(node) || td_operator_of(node))
@@ -72,7 +72,7 @@ static td_code list_lacking(const Td__Onnx__Graph *graph, td_error *error)
         snprintf(name, sizeof name, "%.40s%s%.48s", is_bare ? "" : node->domain, is_bare ? "" : ".",
                  node->op_type);
         if (!strstr(lacking.text, td_quote(name).text))
-            td_listing_add(&lacking, td_quote(name).text);
+            td_roster_add(&lacking, td_quote(name).text);
     }
     return *lacking.text
                ? td_fail(error, TD_UNIMPLEMENTED, "tensord's backends lack %s", lacking.text)

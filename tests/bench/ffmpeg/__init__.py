@@ -1,0 +1,1 @@
+"""Times a super-resolution model in FFmpeg's native backend, and in tensord."""
