@@ -171,7 +171,7 @@ def glue(make: Maker) -> Iterator[Case]:
         ("subtract a colour", "sub", pixels, pixels[0, 0, 0]),
         ("compare", "gt", planes, planes[:, ::-1].copy()),
     ):
-        ufunc = {"add": np.add, "div": np.divide, "sub": np.subtract, "gt": np.greater}[op]
+        ufunc = getattr(np, {"div": "divide", "sub": "subtract", "gt": "greater"}.get(op, op))
         yield Case(name, Step(op), [a, b], ufunc, getattr(torch, op))
 
 
