@@ -6,6 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Debian's own, which sees the python3-* packages.
 python=/usr/bin/python3
 
+# shellcheck disable=SC2034 # holds tests/requirements.txt, for the scripts that source this
+venv=${TENSORD_VENV-build/checks/venv}
+
 die() {
     echo "$0: $*" >&2
     exit 1

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 
+import inference
 import numpy as np
 import pytest
 from harness import PATIENCE, ROOT, Daemon, wait_until
@@ -138,6 +139,20 @@ def test_runs_a_graph_file_as_tensorctl_does(tensord, client, daemon, rng):
     for name in graph["outputs"]:
         assert_same(results[name], np.load(f"out/{name}.npy"))
     assert [step.backend for step in results.steps] == ["cpu"] * len(steps)
+
+
+def test_runs_models(tensord, start_daemon, rng):
+    inference.save("models/pool.onnx", inference.pooler())
+    inference.save("models/sum.onnx", inference.summer())
+    x = rng.random((2, 3, 100, 60), np.float32)
+    with tensord.Client(start_daemon("--models", "models").address) as client:
+        results = client.infer("pool", x)
+        assert results.names == ["peaks", "means"]
+        assert_same(results["peaks"], inference.pooled(x))
+        (y,) = client.infer("sum:1", {"axes": [1], "x": np.ones((3, 9000), np.float32)})
+        assert_same(y, np.full((3, 1), 9000, np.float32))
+        with pytest.raises(tensord.Error, match="NOT_FOUND"):
+            client.infer("none", x)
 
 
 def test_resident_tensors_and_their_views(tensord, start_daemon, rng):

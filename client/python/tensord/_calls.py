@@ -34,7 +34,18 @@ def run(
         outputs=names(outputs),
         destinations=[{"resident": name, "ttl_seconds": ttl} for name in names(store)],
     )
-    return execute(session, request, inputs if isinstance(inputs, Mapping) else {"": inputs})
+    return execute(session, request, _named(inputs))
+
+
+def infer(
+    session: Session, model: str, inputs: object, *, outputs: str | Sequence[str] = ()
+) -> Conversation[Results]:
+    """Runs the daemon's model NAME or NAME:VERSION, and gives all of its outputs or some."""
+    return execute(session, Request(model=model, outputs=names(outputs)), _named(inputs))
+
+
+def _named(inputs: object) -> Mapping[str, object]:
+    return inputs if isinstance(inputs, Mapping) else {"": inputs}
 
 
 def pool(
@@ -138,5 +149,5 @@ def tensors(session: Session) -> Conversation[list[Stored]]:
 
 def backends(session: Session) -> Conversation[list[Backend]]:
     """Lists the daemon's devices, and the plugins that it could not load."""
-    reply = yield from ask("ListBackends")
+    reply = yield from ask("ListBackends", start=True)
     return [Backend(b.name, b.device, b.description, b.problem or None) for b in reply.backends]

@@ -1,0 +1,179 @@
+"""Valid inputs for each target of tests/fuzz. As a script, it takes a target and a folder."""
+
+import random
+import struct
+import sys
+from pathlib import Path
+
+import inference
+import numpy as np
+from harness import ROOT, pb, tensor
+from inference import oip
+from onnx import helper
+
+X = np.arange(96, dtype=np.float32).reshape(2, 3, 4, 4)
+REGION = struct.unpack("=Q", b"REGION!!")[0]
+MODELS = {
+    "add.onnx": inference.adder(1),
+    "pool.onnx": inference.pooler(),
+    "sum.onnx": inference.summer(),
+}
+
+STEPS = [
+    {
+        "pool": {
+            "mode": "MAX",
+            "kernel": [3, 3],
+            "stride": [2],
+            "pad_begin": [1],
+            "pad_end": [1],
+            "indices": True,
+        }
+    },
+    {
+        "pool": {
+            "mode": "AVG",
+            "kernel": [2, 2],
+            "dilation": [2],
+            "layout": "NHWC",
+            "rounding": "CEIL",
+            "count_pad": True,
+        }
+    },
+    {"pool": {"mode": "LP", "adaptive": [3, 5], "p": 3, "skip_nan": True}},
+    {"reduce": {"mode": "STD", "axes": [1, -1], "keep_dims": True, "out_dtype": "FLOAT16"}},
+    {"contract": {"mode": "ANY", "axes": [2]}},
+    {"cast": {"dtype": "INT8", "quant": {"scale": 0.5, "zero_point": 3}}},
+    {"transpose": {"axes": [0, 2, 3, 1]}},
+    {"reshape": {"shape": [0, -1, 2]}},
+    {"unsqueeze": {"axes": [1]}},
+    {"squeeze": {}},
+    {"binary": {"mode": "DIV", "dtype": "INT32", "scalar": 3}},
+    {"sigmoid": {}},
+    {"softmax": {"axes": [1, 2]}},
+    {"top_k": {"k": 2, "axes": [3]}},
+]
+
+
+def call(path, *messages):
+    parts = [each if isinstance(each, bytes) else each.SerializeToString() for each in messages]
+    return b"\n\xfe\n".join([path.encode(), *parts])
+
+
+def native_calls():
+    shared = {"region": REGION, "offset": 64, "length": X.nbytes}
+    held = pb.Tensor(name="x", resident="x", views=[{"range": {"begin": 1}}])
+    yield "Put", pb.PutRequest(tensor=tensor(X, "x", data=b"")), pb.PutRequest(chunk=X.tobytes())
+    for i, step in enumerate(STEPS):
+        source = [held, tensor(X, "x", data=b"", shared=shared)][i % 2]
+        yield "Execute", pb.ExecuteRequest(inputs=[source], steps=[step, STEPS[i - 3]])
+    yield (
+        "Execute",
+        pb.ExecuteRequest(
+            inputs=[held, tensor(np.ones((4, 1), bool), "m")],
+            steps=[
+                {"inputs": ["x", "m"], "outputs": ["a"], "reduce": {"mode": "ARGMAX", "axes": [2]}},
+                {
+                    "inputs": ["x", "a"],
+                    "outputs": ["b"],
+                    "backend": "cpu",
+                    "binary": {"mode": "GT"},
+                },
+            ],
+            outputs=["a", "b", "x"],
+            destinations=[{"resident": "y", "ttl_seconds": 1}, {"shared": shared}],
+            room={"region": REGION, "offset": 1024, "length": 1 << 15},
+        ),
+    )
+    yield "Execute", pb.ExecuteRequest(inputs=[held], model="pool:1")
+    first = pb.ExecuteRequest(inputs=[tensor(X, data=b"")], steps=STEPS[:1], chunked=True, id=7)
+    yield "Stream", first, pb.ExecuteRequest(chunk=X.tobytes()), first
+    yield "Validate", first
+    yield "Get", pb.GetRequest(name="x", views=[{"index": -1}, {"reshape": {"dims": [-1, 2]}}])
+    yield "List", pb.ListRequest(after="a")
+    yield "Remove", pb.RemoveRequest(name="y")
+    yield "ListBackends", b""
+    yield "Status", b""
+
+
+def inference_calls():
+    top = {"outputs": [{"name": "y", "parameters": {"classification": {"int64_param": 2}}}]}
+    raw = inference.raw_request("add", top, x=np.float32([3, 1, 2]))
+    typed = oip.ModelInferRequest(model_name="sum", model_version="1", id="a")
+    typed.inputs.add(name="x", datatype="FP32", shape=[1, 2], contents={"fp32_contents": [1, 2]})
+    typed.inputs.add(name="axes", datatype="INT64", shape=[1], contents={"int64_contents": [1]})
+    yield "ModelInfer", raw
+    yield "ModelStreamInfer", typed, inference.raw_request("pool", x=X[:1, :, :2])
+    for method in ("ModelReady", "ModelMetadata", "ModelConfig", "ModelStatistics"):
+        yield method, getattr(oip, f"{method}Request")(name="pool", version="1")
+    yield "RepositoryIndex", oip.RepositoryIndexRequest(ready=True)
+    yield "RepositoryModelLoad", oip.RepositoryModelLoadRequest(model_name="add")
+    yield "SystemSharedMemoryStatus", oip.SystemSharedMemoryStatusRequest(name="a")
+
+
+def request():
+    yield from (call(f"/tensord.v1.Tensord/{m}", *rest) for m, *rest in native_calls())
+    yield from (
+        call(f"/inference.GRPCInferenceService/{m}", *rest) for m, *rest in inference_calls()
+    )
+    yield call("/grpc.health.v1.Health/Check", b"\n\x12tensord.v1.Tensord")
+    yield call(
+        "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+        b":\x00",
+        b'"\x0ftensord.v1.Pool',
+    )
+    yield call("fd", struct.pack("=QQ", 1, 0), struct.pack("=QQ", 2, REGION))
+
+
+def op():
+    rng = random.Random(1)
+    return (bytes(rng.randrange(128 if i % 4 else 256) for _ in range(40)) for i in range(40))
+
+
+def graph():
+    return (path.read_bytes() for path in sorted((ROOT / "examples").glob("*.json")))
+
+
+def config():
+    yield b"\xef\xbb\xbf# Title\r\n[tensord]\r\nListen = unix:/a ; why\r\nlisten: [::1]:70\r\n"
+    yield b'memory = 1.5 GiB\nmax_work = 3\nlog-level = "debug"\nallow-plaintext = yes\n'
+
+
+def single_nodes():
+    window = {"kernel_shape": [2, 3], "pads": [1, 0, 0, 1], "dilations": [1, 2], "ceil_mode": 1}
+    for kind, inputs, attributes in [
+        ("MaxPool", [], window | {"storage_order": 1}),
+        ("AveragePool", [], {"kernel_shape": [3, 3], "auto_pad": "SAME_LOWER"}),
+        ("GlobalLpPool", [], {"p": 3}),
+        ("ReduceLogSumExp", ["c"], {"noop_with_empty_axes": 1}),
+        ("ArgMin", [], {"axis": -1, "select_last_index": 1}),
+        ("Reshape", ["c"], {}),
+        ("Flatten", [], {"axis": 2}),
+        ("Cast", [], {"to": 10}),
+        ("Softmax", [], {}),
+        ("Conv", ["x"], {}),
+    ]:
+        node = helper.make_node(kind, ["x", *inputs], ["y"], **attributes)
+        ports = [inference.port("x", ["n", 3, 8, 8])], [inference.port("y", None)]
+        yield inference.model([node], *ports, c=np.int64([-1]))
+
+
+def model():
+    yield from (b"\0" + each for each in (*MODELS.values(), *single_nodes()))
+    yield from (b"\2" + each for each in graph())
+
+
+def write(target, folder):
+    """Gives the seeds' paths. The request target's models go in the folder `models` beside it."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in MODELS.items():
+        inference.save(folder.parent / "models" / name, content)
+    seeds = {folder / f"seed-{i:03}": seed for i, seed in enumerate(globals()[target]())}
+    for path, seed in seeds.items():
+        path.write_bytes(seed)
+    return list(seeds)
+
+
+if __name__ == "__main__":
+    write(*sys.argv[1:])
