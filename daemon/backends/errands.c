@@ -16,6 +16,8 @@ static void *run_errands(void *argument)
         pthread_mutex_unlock(&errands->lock);
         errand->run(errand);
         pthread_mutex_lock(&errands->lock);
+        errands->done++;
+        pthread_cond_broadcast(&errands->ran);
     }
     pthread_mutex_unlock(&errands->lock);
     return NULL;
@@ -25,12 +27,21 @@ void td_errands_post(td_errands *errands, td_errand *errand)
 {
     pthread_mutex_lock(&errands->lock);
     DL_APPEND(errands->waiting, errand);
+    errands->posted++;
     if (!errands->has_thread && !errands->finishing &&
         pthread_create(&errands->thread, NULL, run_errands, errands) == 0) {
         errands->has_thread = true;
         pthread_setname_np(errands->thread, "td-errand");
     }
     pthread_cond_signal(&errands->arrived);
+    pthread_mutex_unlock(&errands->lock);
+}
+
+void td_errands_catch_up(td_errands *errands)
+{
+    pthread_mutex_lock(&errands->lock);
+    for (const uint64_t posted = errands->posted; errands->has_thread && errands->done < posted;)
+        pthread_cond_wait(&errands->ran, &errands->lock);
     pthread_mutex_unlock(&errands->lock);
 }
 

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Embed it in what it works on. */
 typedef struct td_errand td_errand;
@@ -13,16 +14,21 @@ struct td_errand {
 
 typedef struct td_errands {
     pthread_mutex_t lock;
-    pthread_cond_t arrived;
+    pthread_cond_t arrived, ran;
     td_errand *waiting;
+    uint64_t posted, done;
     pthread_t thread;
     bool has_thread, finishing;
 } td_errands;
 
-#define TD_ERRANDS_INIT ((td_errands){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER})
+#define TD_ERRANDS_INIT \
+    ((td_errands){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER})
 
 /* If no thread can be started, the errand waits for the next post, or for the finish. */
 void td_errands_post(td_errands *errands, td_errand *errand);
+
+/* Waits for those that have been posted so far. */
+void td_errands_catch_up(td_errands *errands);
 
 /* Returns once all have run. Those that are posted afterwards run only in another finish. */
 void td_errands_finish(td_errands *errands);

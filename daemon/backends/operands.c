@@ -1,3 +1,4 @@
+#include "core/declared.h"
 #include "core/error.h"
 #include "daemon/backends/port.h"
 
@@ -47,16 +48,6 @@ td_code td_device_download(td_place to, td_device_memory *from, size_t bytes, co
     return from->backend->port->copy(from, to, bytes, false, wait, error);
 }
 
-static bool fits(const td_spec *spec, const td_spec *expected)
-{
-    const td_shape *shape = &expected->shape;
-    for (int64_t axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis] != TD_DYNAMIC && shape->dims[axis] != spec->shape.dims[axis])
-            return false;
-    return spec->dtype == expected->dtype && spec->quant.scale == 0 &&
-           (shape->rank == TD_DYNAMIC || shape->rank == spec->shape.rank);
-}
-
 td_code td_launch_place(td_launch *launch, const td_run *shapes, int output, const td_spec *spec,
                         td_place *place, td_error *error)
 {
@@ -65,7 +56,7 @@ td_code td_launch_place(td_launch *launch, const td_run *shapes, int output, con
         td_spec_check(spec, "output", NULL) != TD_OK)
         return td_fail(error, TD_INTERNAL, "the plugin asked for an output that cannot be");
     const td_spec *expected = &shapes->output_specs[output];
-    if (!fits(spec, expected))
+    if (!td_spec_fits(spec, expected))
         return td_fail(error, TD_FAILED_PRECONDITION,
                        "output %d came out as %s of shape %s; the model declares %s of shape %s",
                        output, td_dtype_name(spec->dtype), td_shape_text(&spec->shape).text,

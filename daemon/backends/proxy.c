@@ -149,8 +149,8 @@ static td_code see_through(remote_run *r, td_order order, td_answer *answer, td_
                          error);
 }
 
-static td_code run(const td_backend_device *device, td_handle plan, double estimate,
-                   const td_run *shapes, td_launch *launch, td_error *error)
+static td_code try_run(const td_backend_device *device, td_handle plan, double estimate,
+                       const td_run *shapes, td_launch *launch, td_error *error)
 {
     AUTO_LEAVE td_channel *channel = NULL;
     TD_TRY(
@@ -178,11 +178,33 @@ static td_code run(const td_backend_device *device, td_handle plan, double estim
     return TD_OK;
 }
 
+/* Buffers are released in the background, so a device may seem full only for a moment. */
+static bool is_worth_another_try(const td_backend_device *device, td_code code)
+{
+    if (code != TD_RESOURCE_EXHAUSTED || device->facts.host_memory)
+        return false;
+    td_errands_catch_up(&device->backend->chores);
+    return true;
+}
+
+static td_code run(const td_backend_device *device, td_handle plan, double estimate,
+                   const td_run *shapes, td_launch *launch, td_error *error)
+{
+    const td_code code = try_run(device, plan, estimate, shapes, launch, error);
+    return !launch->model && is_worth_another_try(device, code)
+               ? try_run(device, plan, estimate, shapes, launch, error)
+               : code;
+}
+
 static td_code allocate(const td_backend_device *device, size_t bytes, const td_wait *wait,
                         td_handle *buffer, td_error *error)
 {
-    return call_anew(device, NULL, (td_order){TD_ORDER_ALLOCATE, .bytes = bytes}, -1, wait,
-                     &(td_answer){0}, buffer, error);
+    const td_order order = {TD_ORDER_ALLOCATE, .bytes = bytes};
+    td_answer answer;
+    const td_code code = call_anew(device, NULL, order, -1, wait, &answer, buffer, error);
+    return is_worth_another_try(device, code)
+               ? call_anew(device, NULL, order, -1, wait, &answer, buffer, error)
+               : code;
 }
 
 static void release_buffer(td_backend *backend, td_handle buffer)
