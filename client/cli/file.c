@@ -9,7 +9,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "client/cli/progress.h"
 #include "core/error.h"
+
+enum { START_BYTES = 128 << 10, PIPE_BYTES = 1 << 20 };
 
 static td_code failure(td_error *error, const char *action, const char *path)
 {
@@ -21,32 +24,27 @@ bool is_stream(const char *path)
     return path && strcmp(path, "-") == 0;
 }
 
-td_code mapping_allocate(mapping *memory, size_t capacity, td_client *client, td_error *error)
+bool is_folder(const char *path)
 {
-    void *bytes;
-    if (client)
-        TD_TRY(td_client_allocate(client, capacity, &bytes, error));
-    else
-        bytes = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (bytes == MAP_FAILED)
-        return td_out_of_memory(error);
-    *memory = (mapping){bytes, 0, capacity, client};
-    return TD_OK;
+    struct stat status;
+    return path && *path &&
+           (strchr(path, 0)[-1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)));
 }
 
-void mapping_close(mapping *file)
+td_code open_for_reading(const char *path, int *fd, td_error *error)
 {
-    if (file->client)
-        td_client_free(file->client, file->bytes);
-    else if (file->bytes)
-        munmap(file->bytes, file->capacity);
-    *file = (mapping){0};
+    *fd = is_stream(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (*fd < 0)
+        return failure(error, "read", path);
+    fcntl(*fd, F_SETPIPE_SZ, PIPE_BYTES); /* a hint, for fewer turns between writer and reader */
+    return TD_OK;
 }
 
 static td_code fill(mapping *file, int fd, const char *path, td_error *error)
 {
     ssize_t count = 1;
     while (count > 0 && file->size < file->capacity) {
+        mapping_reach(file, file->size + PIPE_BYTES);
         count = read(fd, file->bytes + file->size, file->capacity - file->size);
         file->size += (size_t)td_max(count, 0);
     }
@@ -54,16 +52,14 @@ static td_code fill(mapping *file, int fd, const char *path, td_error *error)
 }
 
 static td_code read_stream(mapping *file, int fd, const char *path, size_limit_fn *limit,
-                           td_client *client, td_error *error)
+                           void *context, td_client *client, td_error *error)
 {
-    enum { START_BYTES = 128 << 10, PIPE_BYTES = 1 << 20 };
     TD_TRY(mapping_allocate(file, START_BYTES, NULL, error));
     TD_TRY(fill(file, fd, path, error));
-    const size_t most = file->size < START_BYTES ? 0 : limit(file->bytes, file->size);
+    const size_t most = file->size < START_BYTES ? 0 : limit(file->bytes, file->size, context);
     if (most < START_BYTES)
         return TD_OK;
 
-    fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES); /* a hint, for fewer turns between writer and reader */
     TD_CLEANUP(mapping_close) mapping start = *file;
     *file = (mapping){0};
     TD_TRY(mapping_allocate(file, most + 1, client, error));
@@ -71,14 +67,14 @@ static td_code read_stream(mapping *file, int fd, const char *path, size_limit_f
     return fill(file, fd, path, error);
 }
 
-static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limit,
+static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limit, void *context,
                     td_client *client, td_error *error)
 {
     struct stat status;
     if (fstat(fd, &status) != 0)
         return failure(error, "read", path);
     if (!S_ISREG(status.st_mode) || status.st_size == 0)
-        return read_stream(file, fd, path, limit, client, error);
+        return read_stream(file, fd, path, limit, context, client, error);
 
     void *bytes;
     size_t size = (size_t)status.st_size;
@@ -88,46 +84,66 @@ static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limi
         bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)
         return failure(error, "read", path);
-    *file = (mapping){bytes, size, size, client};
+    *file = (mapping){bytes, size, size, .client = client};
     return TD_OK;
 }
 
-td_code mapping_open(mapping *file, const char *path, size_limit_fn *limit, td_client *client,
-                     td_error *error)
+td_code mapping_open(mapping *file, const char *path, size_limit_fn *limit, void *context,
+                     td_client *client, td_error *error)
 {
     *file = (mapping){0};
-    const int fd = is_stream(path) ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return failure(error, "read", path);
-    const td_code code = load(file, fd, path, limit, client, error);
+    int fd;
+    TD_TRY(open_for_reading(path, &fd, error));
+    const td_code code = load(file, fd, path, limit, context, client, error);
     close(fd);
     return code;
 }
 
 td_code make_folder(const char *path, td_error *error)
 {
-    return mkdir(path, 0777) == 0 || errno == EEXIST ? TD_OK : failure(error, "make", path);
+    struct stat status;
+    const bool is_there = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return is_there || mkdir(path, 0777) == 0 ? TD_OK : failure(error, "make the folder", path);
 }
 
-/* Changed only by the main thread, one pointer at a time. */
+/* Only the main thread touches it, handlers included. */
 static output_file *volatile uncommitted;
 
 static void discard_and_die(int number)
 {
+    if (gettid() != getpid()) {
+        tgkill(getpid(), getpid(), number);
+        return;
+    }
     for (const output_file *file = uncommitted; file; file = file->next)
         unlink(file->temporary);
+    progress_erase();
     signal(number, SIG_DFL);
     raise(number);
 }
 
-static void guard_against_signals(output_file *file)
+void guard_against_signals(void)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    LL_PREPEND(uncommitted, file);
     for (size_t i = 0; i < TD_COUNT(fatal); i++)
         if (signal(fatal[i], discard_and_die) == SIG_IGN)
             signal(fatal[i], SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
+}
+
+/* No signal comes between making the file and listing it. */
+static int make_temporary(output_file *file, char *name)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const int fd = mkostemp(name, O_CLOEXEC);
+    if (fd >= 0) {
+        file->temporary = name;
+        LL_PREPEND(uncommitted, file);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return fd;
 }
 
 static mode_t default_mode(void)
@@ -145,13 +161,11 @@ static FILE *open_beside(output_file *file, const struct stat *existing)
     if (!file->path || (existing && access(file->path, W_OK) != 0) ||
         asprintf(&name, "%s.XXXXXX", file->path) < 0)
         return NULL;
-    const int fd = mkostemp(name, O_CLOEXEC);
+    const int fd = make_temporary(file, name);
     if (fd < 0) {
         free(name);
         return NULL;
     }
-    file->temporary = name;
-    guard_against_signals(file);
     fchmod(fd, existing ? existing->st_mode & 0777 : default_mode());
     return fdopen(fd, "w");
 }

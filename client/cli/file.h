@@ -4,31 +4,25 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include <tensord/client.h>
+#include "client/cli/formats/mapping.h"
 
-bool is_stream(const char *path); /* takes NULL too */
+/* Both take NULL too. A folder is one that exists, or a path that ends with a slash. */
+bool is_stream(const char *path);
+bool is_folder(const char *path);
 
-/* A file's bytes, or memory for a copy. With a client, a local daemon reads them in place, and the
- * client must outlive them. */
-typedef struct mapping {
-    unsigned char *bytes;
-    size_t size, capacity;
-    td_client *client;
-} mapping;
+td_code open_for_reading(const char *path, int *fd, td_error *error);
 
 /* The most bytes that a valid file can have, given its first 128 KiB. */
-typedef size_t size_limit_fn(const unsigned char *bytes, size_t size);
+typedef size_t size_limit_fn(const unsigned char *bytes, size_t size, void *context);
 
 /* A regular file is mapped, so bytes that nobody reads cost nothing. Anything else is read to its
  * end, or until it is past the limit. Close the mapping even if this fails. */
-td_code mapping_open(mapping *file, const char *path, size_limit_fn *limit, td_client *client,
-                     td_error *error);
+td_code mapping_open(mapping *file, const char *path, size_limit_fn *limit, void *context,
+                     td_client *client, td_error *error);
 
-/* Writable, with a size of 0. */
-td_code mapping_allocate(mapping *memory, size_t capacity, td_client *client, td_error *error);
-
-/* Takes a zeroed one too. */
-void mapping_close(mapping *file);
+/* From now on, a signal that ends the program first removes unfinished outputs. The daemon cancels
+ * the calls of a client that has gone. */
+void guard_against_signals(void);
 
 /* Succeeds if the folder is already there. */
 td_code make_folder(const char *path, td_error *error);

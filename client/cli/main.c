@@ -1,19 +1,53 @@
 /* tensorctl: from a command line to an exit status. */
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "client/cli/commands.h"
-#include "core/error.h"
+#include "client/cli/file.h"
+#include "client/cli/progress.h"
+#include "client/cli/report.h"
 
 enum { EXIT_USAGE = 2, EXIT_UNREACHABLE = 3 };
+
+/* What to do next, where the library and the daemon cannot know. */
+static const char *advice(const options *o, const td_error *error)
+{
+    switch (error->code) {
+    case TD_UNAVAILABLE:
+        if (o->standalone)
+            return "";
+        return strstr(error->message, strerror(EACCES))
+                   ? "Join the group that owns the socket and its folder (sudo usermod -aG GROUP "
+                     "$USER), and log in again; or use --standalone.\n"
+                   : "Start tensord, name another with --server, or use --standalone.\n";
+    case TD_UNAUTHENTICATED: return "Give --token-file, or --tls-cert and --tls-key.\n";
+    case TD_NOT_FOUND:
+        return strstr(error->message, "resident") ? "`tensorctl ls` lists your resident tensors.\n"
+                                                  : "";
+    default: return "";
+    }
+}
+
+static td_code work(const options *o, td_error *error)
+{
+    guard_against_signals();
+    /* Text that is being typed in would be drawn over. */
+    if (o->commands & (OPS | RUN | INFER | PUT | GET | SHOW | CONVERT) &&
+        !(o->commands & (VALIDATE | BENCH)) && !(is_stream(o->input) && isatty(STDIN_FILENO)))
+        progress_start();
+    const td_code code = run_command(o, error);
+    progress_stop();
+    return code;
+}
 
 int main(int argc, char **argv)
 {
     options o;
     td_error error;
     if (parse_options(argc, argv, &o, &error) != TD_OK) {
-        fprintf(stderr, "tensorctl: %s\nTry tensorctl --help, or tensorctl COMMAND --help.\n",
-                error.message);
+        print_error(&error);
+        fputs("Try tensorctl --help, or tensorctl COMMAND --help.\n", stderr);
         return EXIT_USAGE;
     }
 
@@ -23,14 +57,13 @@ int main(int argc, char **argv)
     else if (o.version)
         puts("tensorctl " TD_VERSION);
     else
-        code = run_command(&o, &error);
-    if (code == TD_OK && (fflush(stdout) != 0 || ferror(stdout)))
-        code = td_fail(&error, TD_UNKNOWN, "cannot write to standard output: %s", strerror(errno));
+        code = work(&o, &error);
+    if (code == TD_OK)
+        code = flush_printed(&error);
     if (code == TD_OK)
         return EXIT_SUCCESS;
 
-    fprintf(stderr, "tensorctl: %s\n", error.message);
-    if (code == TD_UNAVAILABLE && !o.standalone)
-        fputs("Start tensord, name another with --server, or use --standalone.\n", stderr);
+    print_error(&error);
+    fputs(advice(&o, &error), stderr);
     return code == TD_UNAVAILABLE ? EXIT_UNREACHABLE : EXIT_FAILURE;
 }

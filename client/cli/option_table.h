@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/cli/options.h"
-#include "core/parse.h"
 
 enum { ANY_NUMBER = INT32_MAX };
 
@@ -19,7 +18,6 @@ typedef struct draft {
     options options;
     td_pool pool;
     td_reduce reduce; /* also for contract */
-    td_pads pads;
 } draft;
 
 typedef struct option_facts {
@@ -32,6 +30,11 @@ typedef struct option_facts {
     size_t offset;
     const char *help;
 } option_facts;
+
+static inline bool is_optional(const option_facts *option)
+{
+    return option->argument && option->argument[0] == '[';
+}
 
 /* Each ends with an empty entry. */
 extern const command_facts command_table[];

@@ -4,6 +4,7 @@
 #include <tensord/client.h>
 
 #include "client/cli/formats/hints.h"
+#include "core/parse.h"
 
 /* Bits, so that an option can list the commands that take it. */
 typedef enum command {
@@ -22,9 +23,10 @@ typedef enum command {
     MODELS = 1 << 12,
     INFER = 1 << 13,
     STATUS = 1 << 14,
+    CONVERT = 1 << 15,
 } command;
 
-enum { OPS = POOL | REDUCE | CONTRACT, ALL_COMMANDS = 2 * STATUS - 1 };
+enum { OPS = POOL | REDUCE | CONTRACT, ALL_COMMANDS = 2 * CONVERT - 1 };
 
 /* How the inputs of a benchmark travel. */
 typedef enum transport { FASTEST, INLINE, SHARED, RESIDENT, TRANSPORT_END } transport;
@@ -45,14 +47,22 @@ struct options {
     td_client_options client;
     bool standalone, json;
 
-    td_op op;
+    td_op op; /* a pool lacks its pads, since its input can change its number of axes */
+    td_pads pads;
+    bool has_layout;
     const char *backend;
-    const char *input, *mask, *output, *indices;
+    const char *graph; /* the path of run's file */
+
+    char *const *inputs; /* an op's INs, or the [NAME=]INs of run or infer, up to a NULL */
+    const char *input;   /* the first IN without a name; see request.h */
+    bool is_batch, frames;
+    const char *mask;
     read_hints reading;
     td_quant quant;
 
-    const char *graph;     /* the path of run's file */
-    char *const *bindings; /* its NAME=IN words, up to a NULL */
+    const char *output, *indices;
+    const struct format *out_format;
+    const char *slice; /* of a heat map */
 
     const char *resident; /* what put, get and rm name, without an @ */
     double ttl_seconds;

@@ -5,15 +5,31 @@
 
 #include <tensord/client.h>
 
+enum { MOST_PRINTED = 1000 }; /* elements, before a tensor is cut to its edges */
+
 /* Takes the value, and prints it on one line. */
 td_code print_json(json_t *value, td_error *error);
 
 /* Without `with_data`, only JSON says anything. */
 td_code print_output(const td_output *output, bool with_data, bool json, td_error *error);
 
-/* Outputs whose target is not NULL are already saved, and so have no data printed. */
-td_code print_results(const td_reply *reply, const char *const *targets, bool json,
-                      td_error *error);
+/* Outputs whose target is not NULL are already saved, and so have no data printed. `input` names
+ * one call of many, or is NULL. */
+td_code print_results(const td_reply *reply, const char *const *targets, const char *input,
+                      bool json, td_error *error);
+
+/* The same on one line, at once. */
+td_code print_frame(const td_reply *reply, const char *const *targets, uint64_t frame, bool json,
+                    td_error *error);
+
+/* The members of a tensor's JSON object, but for its data. */
+td_code put_description(const td_output *output, td_error *error);
+
+/* Text from a file, without the control characters that a terminal would obey. */
+void put_name(const char *name);
+
+td_code flush_printed(td_error *error);
+void print_error(const td_error *error);
 
 td_code print_verdicts(const td_reply *reply, const td_graph *graph, bool json, td_error *error);
 td_code print_backends(const td_reply *reply, bool json, td_error *error);

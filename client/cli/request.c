@@ -1,217 +1,233 @@
 #include "client/cli/request.h"
 
-#include <stdarg.h>
 #include <string.h>
 
-#include "client/cli/models.h"
-#include "client/cli/resident.h"
-#include "client/cli/tensor_file.h"
+#include "client/cli/binding.h"
+#include "client/cli/formats/text.h"
 #include "core/error.h"
 
-/* What an input points to: one or the other. */
-typedef struct source {
-    tensor_file file;
-    resident_reference resident;
-} source;
-
-td_code request_make_room(request *r, size_t inputs, size_t outputs, td_error *error)
+static td_code make_room(request *r, size_t count, td_error *error)
 {
-    r->graph.inputs = r->inputs = calloc(inputs, sizeof *r->inputs);
-    r->sources = calloc(inputs, sizeof *r->sources);
-    r->graph.destinations = r->destinations = calloc(outputs, sizeof *r->destinations);
-    r->targets = calloc(outputs, sizeof *r->targets);
-    return r->inputs && r->sources && r->destinations && r->targets ? TD_OK
-                                                                    : td_out_of_memory(error);
-}
-
-static td_code add_resident(request *r, const char *name, const char *text, td_error *error)
-{
-    const size_t index = r->graph.input_count++;
-    resident_reference *resident = &r->sources[index].resident;
-    TD_TRY(parse_resident(text, resident, error));
-    r->inputs[index] = (td_input){name, .resident = resident->name,
-                                  .views = {resident->view_count, resident->views}};
-    return TD_OK;
-}
-
-td_code request_add_input(request *r, const char *name, const char *word, const read_hints *hints,
-                          td_client *client, td_error *error)
-{
-    if (is_resident(word))
-        return add_resident(r, name, word + 1, error);
-    const size_t index = r->graph.input_count++;
-    TD_TRY(tensor_file_open(&r->sources[index].file, word, hints, client, error));
-    r->inputs[index] = (td_input){name, r->sources[index].file.tensor};
-    return TD_OK;
-}
-
-/* The command's IN, with what --dtype and --quant say and its file cannot. */
-static td_code add_main_input(request *r, const char *name, const options *o, td_client *client,
-                              td_error *error)
-{
-    TD_TRY(request_add_input(r, name, o->input, &o->reading, client, error));
-    if (r->inputs->resident)
-        return TD_OK;
-    td_spec *spec = &r->inputs->tensor.spec;
-    if (o->reading.dtype && o->reading.dtype != spec->dtype)
-        return td_invalid(error, "%s holds %s, not %s; --dtype only marks uint16 as bfloat16",
-                          o->input, td_dtype_name(spec->dtype), td_dtype_name(o->reading.dtype));
-    spec->quant = o->quant;
-    return td_spec_check(spec, "input", error);
-}
-
-td_code request_add_target(request *r, const options *o, td_error *error, const char *format, ...)
-{
-    char *target;
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = vasprintf(&target, format, arguments);
-    va_end(arguments);
-    if (length < 0)
+    r->graph.inputs = r->inputs = calloc(count + 1, sizeof *r->inputs);
+    r->sources = calloc(count + 1, sizeof *r->sources);
+    if (!r->inputs || !r->sources)
         return td_out_of_memory(error);
-    const size_t index = r->target_count++;
-    if (is_resident(target)) {
-        r->destinations[index] = (td_destination){target + 1, o->ttl_seconds};
-        r->graph.destination_count = r->target_count;
-    }
-    if (length > 0)
-        r->targets[index] = target;
-    else
-        free(target);
+    r->graph.input_count = count;
     return TD_OK;
-}
-
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
 }
 
 static td_code open_op(request *r, const options *o, td_client *client, td_error *error)
 {
-    TD_TRY(request_make_room(r, 2, 2, error));
-    r->only_step = (td_step){o->op, .backend = o->backend};
-    r->graph.steps = &r->only_step;
-    r->graph.step_count = 1;
-    TD_TRY(add_main_input(r, NULL, o, client, error));
-    if (o->mask)
-        TD_TRY(request_add_input(r, NULL, o->mask, &(read_hints){0}, client, error));
-    TD_TRY(request_add_target(r, o, error, "%s", or_empty(o->output)));
-    return o->indices ? request_add_target(r, o, error, "%s", o->indices) : TD_OK;
+    TD_TRY(make_room(r, o->mask ? 2 : 1, error));
+    r->graph.steps = r->op_steps;
+    r->subject = r->inputs;
+    if (!o->mask)
+        return TD_OK;
+    const read_hints hints = {.max_decoded = o->reading.max_decoded};
+    TD_TRY(source_open(&r->sources[1], o->mask, &hints, client, error));
+    r->inputs[1] = r->sources[1].input;
+    return TD_OK;
 }
 
-static td_code open_transfer(request *r, const options *o, td_client *client, td_error *error)
+static size_t graph_size_limit(const unsigned char *bytes, size_t size, void *context)
 {
-    static const char *const name = "tensor";
-    TD_TRY(request_make_room(r, 1, 1, error));
-    r->graph.outputs = (td_names){1, &name};
-    TD_TRY(o->commands & GET ? add_resident(r, name, o->resident, error)
-                             : add_main_input(r, name, o, client, error));
-    return o->commands & PUT ? request_add_target(r, o, error, "@%s", o->resident)
-                             : request_add_target(r, o, error, "%s", or_empty(o->output));
-}
-
-const char *bound_to(const char *binding, const char *name)
-{
-    const size_t length = strlen(name);
-    return strncmp(binding, name, length) == 0 && binding[length] == '=' ? binding + length + 1
-                                                                         : NULL;
-}
-
-static td_code check_binding(const td_graph_file *file, const char *binding, td_error *error)
-{
-    char names[256] = "";
-    for (size_t i = 0; i < file->inputs.count; i++) {
-        if (bound_to(binding, file->inputs.at[i]))
-            return TD_OK;
-        snprintf(strchr(names, 0), sizeof names - strlen(names), "%s%s", i ? ", " : "",
-                 file->inputs.at[i]);
-    }
-    return td_invalid(error, "%s names none of the graph's inputs, which are: %s",
-                      td_quote(binding).text, names);
-}
-
-static td_code find_binding(const options *o, const char *name, const char **word, td_error *error)
-{
-    *word = NULL;
-    for (char *const *binding = o->bindings; *binding; binding++) {
-        const char *found = bound_to(*binding, name);
-        if (found && *word)
-            return td_invalid(error, "the input %s is given twice", name);
-        *word = found ? found : *word;
-    }
-    return *word ? TD_OK : td_invalid(error, "the graph needs the input %s; add %s=IN", name, name);
-}
-
-static size_t graph_size_limit(const unsigned char *bytes, size_t size)
-{
-    (void)bytes;
-    (void)size;
+    (void)bytes, (void)size, (void)context;
     return TD_MAX_GRAPH_FILE;
 }
 
 static td_code read_graph_file(td_graph_file *file, const char *path, td_error *error)
 {
-    TD_CLEANUP(mapping_close) mapping text = {0};
-    TD_TRY(mapping_open(&text, path, graph_size_limit, NULL, error));
-    const td_code code = td_graph_file_parse(file, text.bytes, text.size, error);
+    TD_CLEANUP(mapping_close) mapping content = {0};
+    TD_CLEANUP(text_clear) text json = {0};
+    TD_TRY(mapping_open(&content, path, graph_size_limit, NULL, NULL, error));
+    td_code code = text_decode(content.bytes, content.size, &json, error);
+    if (code == TD_OK)
+        code = td_graph_file_parse(file, json.at, json.size, error);
     if (code != TD_OK)
         td_error_prefix(error, "%s", path);
     return code;
 }
 
-static td_code add_graph_target(request *r, const options *o, const char *name, td_error *error)
+/* A model's idea of one of the request's inputs; else NULL. */
+static const td_model_port *port_of(const request *r, const td_input *input)
 {
-    const char *place = or_empty(o->output);
-    if (!*place)
-        return request_add_target(r, o, error, "%s", place);
-    return request_add_target(r, o, error, "%s%s%s%s", place,
-                              place[strlen(place) - 1] == '/' ? "" : "/", name,
-                              is_resident(place) ? "" : ".npy");
+    return r->model ? &r->model->at->inputs[input - r->inputs] : NULL;
+}
+
+/* One picture or sentence is a batch of one, for a model that has that axis and could take it. */
+static void add_batch_axis(td_input *input, const td_model_port *port)
+{
+    td_shape *shape = &input->tensor.spec.shape;
+    if (input->resident || shape->rank == 0 || port->shape.rank != shape->rank + 1 ||
+        (port->shape.dims[0] != 1 && port->shape.dims[0] != TD_DYNAMIC))
+        return;
+    memmove(shape->dims + 1, shape->dims, (size_t)shape->rank++ * sizeof *shape->dims);
+    shape->dims[0] = 1;
+}
+
+static void set_input(const request *r, td_input *input, const source *from)
+{
+    const char *name = input->name;
+    *input = from->input;
+    input->name = name;
+    if (r->model)
+        add_batch_axis(input, port_of(r, input));
+}
+
+static td_code bind_inputs(request *r, td_names names, const options *o, td_client *client,
+                           td_error *error)
+{
+    TD_AUTO_FREE const char **words = calloc(names.count + 1, sizeof *words);
+    if (!words)
+        return td_out_of_memory(error);
+    TD_TRY(make_room(r, names.count, error));
+    TD_TRY(bind_words(o, names, words, error));
+    for (size_t i = 0; i < names.count; i++) {
+        r->inputs[i].name = r->model ? NULL : names.at[i];
+        r->subject = words[i] ? r->subject : &r->inputs[i];
+    }
+    if (o->frames && !r->subject)
+        return td_invalid(error, "--frames needs all other inputs given as NAME=IN");
+
+    /* With a subject, the options that describe a file describe it alone. */
+    read_hints hints =
+        r->subject ? (read_hints){.max_decoded = o->reading.max_decoded} : o->reading;
+    for (size_t i = 0; i < names.count; i++) {
+        if (!words[i])
+            continue;
+        hints.text_dtype = r->model ? port_of(r, &r->inputs[i])->dtype : TD_DTYPE_NONE;
+        TD_TRY(source_open(&r->sources[i], words[i], &hints, client, error));
+        set_input(r, &r->inputs[i], &r->sources[i]);
+    }
+    return TD_OK;
+}
+
+/* With a client of its own if there is none, as for bench. */
+static td_code describe_model(td_client *client, const options *o, td_model_list **list,
+                              td_error *error)
+{
+    td_client *own = NULL;
+    if (!client)
+        TD_TRY(td_client_open(&o->client, &own, error));
+    const td_code code =
+        td_client_describe_model(client ? client : own, o->operands[0], list, error);
+    td_client_close(own);
+    return code;
+}
+
+static td_code open_model(request *r, const options *o, td_client *client, td_error *error)
+{
+    TD_TRY(describe_model(client, o, &r->model, error));
+    const td_model_status *model = r->model->at;
+    const char **names = r->model_names =
+        calloc(model->input_count + model->output_count + 1, sizeof *names);
+    if (!names)
+        return td_out_of_memory(error);
+    for (size_t i = 0; i < model->input_count; i++)
+        *names++ = model->inputs[i].name;
+    r->output_names = (td_names){model->output_count, names};
+    for (size_t i = 0; i < model->output_count; i++)
+        *names++ = model->outputs[i].name;
+    r->graph.model = o->operands[0];
+    return bind_inputs(r, (td_names){model->input_count, r->model_names}, o, client, error);
 }
 
 static td_code open_graph(request *r, const options *o, td_client *client, td_error *error)
 {
     td_graph_file *file = &r->file;
     TD_TRY(read_graph_file(file, o->graph, error));
-    TD_TRY(request_make_room(r, file->inputs.count, file->outputs.count, error));
     r->graph.steps = file->steps;
     r->graph.step_count = file->step_count;
-    r->graph.outputs = file->outputs;
+    r->graph.outputs = r->output_names = file->outputs;
     for (td_step *step = file->steps; step < file->steps + file->step_count; step++)
         step->backend = step->backend ? step->backend : o->backend;
-
-    for (char *const *binding = o->bindings; *binding; binding++)
-        TD_TRY(check_binding(file, *binding, error));
-    for (size_t i = 0; i < file->inputs.count; i++) {
-        const char *word;
-        TD_TRY(find_binding(o, file->inputs.at[i], &word, error));
-        TD_TRY(request_add_input(r, file->inputs.at[i], word, &o->reading, client, error));
-    }
-    for (size_t i = 0; i < file->outputs.count; i++)
-        TD_TRY(add_graph_target(r, o, file->outputs.at[i], error));
-    return TD_OK;
+    return bind_inputs(r, file->inputs, o, client, error);
 }
 
 td_code request_open(request *r, const options *o, td_client *client, td_error *error)
 {
     *r = (request){0};
-    if (o->commands & INFER)
-        return open_model_request(r, o, client, error);
-    if (o->commands & RUN)
-        return open_graph(r, o, client, error);
-    return (o->commands & OPS ? open_op : open_transfer)(r, o, client, error);
+    if (o->commands & OPS)
+        return open_op(r, o, client, error);
+    return (o->commands & RUN ? open_graph : open_model)(r, o, client, error);
+}
+
+td_code request_open_subject(const request *r, const options *o, const char *word,
+                             td_client *client, source *subject, td_error *error)
+{
+    options typed = *o;
+    typed.reading.text_dtype = r->model ? port_of(r, r->subject)->dtype : TD_DTYPE_NONE;
+    return source_open_subject(subject, word, &typed, client, error);
+}
+
+static td_code aim_op(const options *o, const char *name, targets *t, td_error *error)
+{
+    TD_TRY(targets_init(t, o->indices ? 2 : 1, error));
+    TD_TRY(targets_set(t, 0, o->output, name, o, error));
+    return targets_set(t, 1, o->indices, name, o, error);
+}
+
+/* One call among many gets one file if that can hold its outputs, and else a folder. */
+static td_code aim_graph(td_names outputs, const options *o, const char *name, targets *t,
+                         td_error *error)
+{
+    TD_TRY(targets_init(t, outputs.count, error));
+    if (!name && o->commands & INFER && outputs.count == 1 && !is_folder(o->output))
+        return targets_set(t, 0, o->output, NULL, o, error);
+    if (!name || !o->output)
+        return targets_set_named(t, o->output, outputs.at, o, error);
+    if (!is_resident(o->output) &&
+        (outputs.count == 1 || output_format(NULL, o->out_format)->holds_many)) {
+        for (size_t i = 0; i < outputs.count; i++)
+            TD_TRY(targets_set(t, i, o->output, name, o, error));
+        return TD_OK;
+    }
+    TD_AUTO_FREE char *place = NULL;
+    const bool has_slash = strchr(o->output, 0)[-1] == '/';
+    if (asprintf(&place, "%s%s%s/", o->output, has_slash ? "" : "/", name) < 0)
+        return td_out_of_memory(error);
+    return targets_set_named(t, place, outputs.at, o, error);
+}
+
+td_code request_prepare(request *r, const options *o, const source *subject, const char *name,
+                        targets *t, td_error *error)
+{
+    if (r->subject)
+        set_input(r, r->subject, subject);
+    if (o->commands & OPS)
+        TD_TRY(fit_op(o, subject, r->op_steps, &r->graph.step_count, error));
+    TD_TRY(o->commands & OPS ? aim_op(o, name, t, error)
+                             : aim_graph(r->output_names, o, name, t, error));
+    r->graph.destinations = t->destinations;
+    r->graph.destination_count = t->destination_count;
+    return TD_OK;
 }
 
 void request_close(request *r)
 {
     for (size_t i = 0; i < r->graph.input_count; i++)
-        tensor_file_close(&r->sources[i].file);
-    for (size_t i = 0; i < r->target_count; i++)
-        free((void *)r->targets[i]);
+        source_close(&r->sources[i]);
     free(r->inputs);
     free(r->sources);
-    free(r->destinations);
-    free(r->targets);
+    free(r->model_names);
+    td_model_list_free(r->model);
     td_graph_file_clear(&r->file);
     *r = (request){0};
+}
+
+td_code only_call_open(only_call *c, request *r, const options *o, td_client *client,
+                       td_error *error)
+{
+    *c = (only_call){0};
+    if (r->subject && o->is_batch)
+        return td_invalid(error, "validate and bench take one IN, and no folder");
+    if (r->subject)
+        TD_TRY(request_open_subject(r, o, o->input, client, &c->subject, error));
+    return request_prepare(r, o, &c->subject, NULL, &c->targets, error);
+}
+
+void only_call_close(only_call *c)
+{
+    source_close(&c->subject);
+    targets_clear(&c->targets);
 }

@@ -1,38 +1,50 @@
-/* The graph that a command line means, with its inputs open and a place for each output. */
+/* The graph that an op, run or infer on a command line means.
+ *
+ * Its subject is the input that can change from call to call: an op's IN, or the only input of a
+ * graph or a model that is not given as NAME=IN. All other inputs are opened once. */
 #pragma once
 
-#include "client/cli/options.h"
-#include "core/util.h"
+#include <tensord/inference.h>
+
+#include "client/cli/fit.h"
+#include "client/cli/targets.h"
 #include "graphfile/graph_file.h"
 
 /* It points into itself, so it must not move. */
 typedef struct request {
     td_graph graph;
-    const char **targets; /* for each output a path, @NAME, or NULL to print it */
-    size_t target_count;
 
-    td_step only_step;
+    td_step op_steps[MOST_OP_STEPS];
     td_graph_file file;
-    td_input *inputs;
-    struct source *sources;
-    td_destination *destinations;
+    td_model_list *model;
+    const char **model_names; /* of its inputs, and then its outputs */
+    td_names output_names;
+    td_input *inputs, *subject;
+    source *sources;
 } request;
 
-/* For an op or run. For put, get and show, the graph has no steps and gives its one input.
- * `client` is as for mapping_open. Close the request even if this fails. */
+/* `client` is as for mapping_allocate. Close the request even if this fails. */
 td_code request_open(request *r, const options *o, td_client *client, td_error *error);
+
+/* Any thread may call this. Close the source even if it fails. */
+td_code request_open_subject(const request *r, const options *o, const char *word,
+                             td_client *client, source *subject, td_error *error);
+
+/* Completes the graph, which then borrows the subject and the targets. `name` is that of one call
+ * among many, whose outputs go into a folder; else NULL. Clear the targets even if this fails. */
+td_code request_prepare(request *r, const options *o, const source *subject, const char *name,
+                        targets *t, td_error *error);
 
 /* Takes a zeroed one too. */
 void request_close(request *r);
 
-/* The parts that a request is made of. */
-td_code request_make_room(request *r, size_t inputs, size_t outputs, td_error *error);
-td_code request_add_input(request *r, const char *name, const char *word, const read_hints *hints,
-                          td_client *client, td_error *error);
+/* What a request needs besides, to make its only call. */
+typedef struct only_call {
+    source subject;
+    targets targets;
+} only_call;
 
-/* The target is made as by printf. An empty one means that the output is printed. */
-td_code request_add_target(request *r, const options *o, td_error *error, const char *format, ...)
-    TD_PRINTF(4);
-
-/* The IN of NAME=IN, or NULL if the binding has another name. */
-const char *bound_to(const char *binding, const char *name);
+/* Opens and prepares. Close the call even if this fails. */
+td_code only_call_open(only_call *c, request *r, const options *o, td_client *client,
+                       td_error *error);
+void only_call_close(only_call *c);

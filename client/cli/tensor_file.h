@@ -2,19 +2,23 @@
 #pragma once
 
 #include "client/cli/file.h"
-#include "client/cli/formats/hints.h"
+#include "client/cli/formats/format.h"
 
-typedef struct tensor_file {
-    td_tensor tensor;
-    medium medium;
-    mapping memory; /* the file, or a copy if its data cannot be used as it lies */
-} tensor_file;
-
-/* `client` is as for mapping_open. Close it even if this fails. */
-td_code tensor_file_open(tensor_file *loaded, const char *path, const read_hints *hints,
+/* `word` is FILE, FILE:KEY or -. `client` is as for mapping_allocate. Close it even if this fails.
+ */
+td_code tensor_file_open(tensor_file *loaded, const char *word, const read_hints *hints,
                          td_client *client, td_error *error);
-void tensor_file_close(tensor_file *loaded);
 
-/* Writes each output whose target is a path, and not NULL or @NAME. No file gets its name until
- * all are written. */
-td_code save_outputs(const td_reply *reply, const char *const *targets, td_error *error);
+/* Adds the names of the tensors in a file to a JSON array. */
+td_code tensor_file_list(const char *path, const read_hints *hints, json_t *keys, td_error *error);
+
+/* The length of the FILE in FILE:KEY. A file that has the whole word as its name comes first. */
+size_t path_length(const char *word);
+
+/* `chosen` if it is not NULL, else what the extension says, else .npy. */
+const format *output_format(const char *path, const format *chosen);
+
+/* Writes each output whose target is a path, and not NULL or @NAME. Neighbours with one path share
+ * the file. No file gets its name until all are written. */
+td_code save_outputs(const td_reply *reply, const char *const *targets, const format *chosen,
+                     td_error *error);

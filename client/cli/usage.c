@@ -2,8 +2,10 @@
 
 #include <string.h>
 
-#include "client/cli/file.h"
+#include "client/cli/binding.h"
 #include "client/cli/resident.h"
+#include "client/cli/targets.h"
+#include "client/cli/tensor_file.h"
 #include "core/error.h"
 #include "core/program.h"
 
@@ -28,31 +30,74 @@ static td_code check_input(const options *o, const char *word, int *streams, td_
 static td_code check_inputs(const options *o, td_error *error)
 {
     int streams = is_stream(o->graph);
-    TD_TRY(check_input(o, o->input, &streams, error));
+    TD_TRY(check_input(o, o->inputs ? NULL : o->input, &streams, error));
     TD_TRY(check_input(o, o->mask, &streams, error));
-    for (char *const *binding = o->bindings; binding && *binding; binding++) {
-        const char *equals = strchr(*binding, '=');
-        if (!equals || equals == *binding || !equals[1])
-            return td_invalid(error, "%s must be NAME=IN, where the graph has an input NAME",
-                              td_quote(*binding).text);
-        TD_TRY(check_input(o, equals + 1, &streams, error));
+    for (char *const *word = o->inputs; word && *word; word++) {
+        const char *bound = bound_word(o, *word);
+        if (bound && (bound == *word + 1 || !*bound))
+            return td_invalid(error, "%s must be NAME=IN, where NAME is that of an input",
+                              td_quote(*word).text);
+        TD_TRY(check_input(o, bound ? bound : *word, &streams, error));
     }
-    if (o->commands & RUN && o->reading.dtype && o->reading.dtype != TD_BFLOAT16)
-        return td_invalid(error, "--dtype only marks uint16 as bfloat16; a cast step converts");
-    if (is_resident(o->input) && (o->reading.dtype || o->quant.scale != 0))
+    if (is_resident(o->input) && (o->reading.dtype || o->reading.shape.rank || o->quant.scale != 0))
         return td_invalid(error,
-                          "a resident tensor knows its type; give --dtype and --quant to put");
+                          "a resident tensor knows its shape and type; give --shape, --dtype "
+                          "and --quant to put");
     return TD_OK;
+}
+
+td_code check_batch(const options *o, td_error *error)
+{
+    if (names_a_file(o->output) || names_a_file(o->indices))
+        return td_invalid(error, "many inputs need a folder or @PREFIX to go to, and --out-format "
+                                 "gives their format");
+    return TD_OK;
+}
+
+static td_code check_frames(const options *o, td_error *error)
+{
+    if (o->commands & (VALIDATE | BENCH))
+        return td_invalid(error, "validate and bench take no --frames");
+    if (o->is_batch || !o->input || is_resident(o->input))
+        return td_invalid(error, "--frames takes one IN, which is - or a file");
+    if (o->reading.shape.rank == 0)
+        return td_invalid(error,
+                          "--frames needs the --shape of one, such as 1080,1920,3 for rgb24");
+    if (names_a_file(o->indices) || (o->indices && names_a_file(o->output)))
+        return td_invalid(error, "--frames with --indices needs two folders");
+    const format *f = output_format(o->output, o->out_format);
+    if (names_a_file(o->output) &&
+        (f == format_named("safetensors") || (f == format_named("png") && !is_stream(o->output))))
+        return td_invalid(error,
+                          "a .%s file cannot hold a result for each frame; name a folder, and "
+                          "give --out-format %s",
+                          f->name, f->name);
+    return TD_OK;
+}
+
+static td_code check_format(const options *o, const char *place, td_error *error)
+{
+    if (!names_a_file(place))
+        return TD_OK;
+    const format *f = output_format(place, o->out_format);
+    if (o->commands & SHOW && f != format_named("png") && !is_stream(place))
+        return td_invalid(error, "show draws a PNG; for the elements, use convert");
+    return f->write
+               ? TD_OK
+               : td_invalid(error, "tensorctl reads .%s files, but writes only " WRITTEN_FORMATS,
+                            f->name);
 }
 
 static td_code check_outputs(const options *o, td_error *error)
 {
     if (o->output && o->indices && strcmp(o->output, o->indices) == 0)
         return td_invalid(error, "--output and --indices name the same place");
-    if (is_stream(o->output) && o->commands & RUN)
-        return td_invalid(error, "run's --output must be a folder or @PREFIX");
     if ((is_stream(o->output) && o->json) || (is_stream(o->indices) && (o->json || !o->output)))
-        return td_invalid(error, "standard output cannot carry both a .npy file and text");
+        return td_invalid(error, "standard output cannot carry both a file and text");
+    if (o->commands & SHOW && (is_resident(o->output) || (o->slice && !o->output)))
+        return td_invalid(error, "a heat map needs a file, as in -o map.png");
+    TD_TRY(check_format(o, o->output, error));
+    TD_TRY(check_format(o, o->indices, error));
     if (is_resident(o->output))
         TD_TRY(td_resident_name_check(o->output + 1, error));
     if (is_resident(o->indices))
@@ -78,5 +123,9 @@ td_code check_usage(const options *o, td_error *error)
     else if (o->resident)
         TD_TRY(td_resident_name_check(o->resident, error));
     TD_TRY(check_inputs(o, error));
+    if (o->frames)
+        TD_TRY(check_frames(o, error));
+    if (o->is_batch && o->commands & OPS)
+        TD_TRY(check_batch(o, error));
     return check_outputs(o, error);
 }

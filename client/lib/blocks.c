@@ -9,6 +9,7 @@
 #include <utlist.h>
 
 #include "client/lib/registrar.h"
+#include "core/huge_pages.h"
 #include "core/memfd.h"
 #include "core/spec.h"
 
@@ -44,9 +45,8 @@ static td_code map_block(td_blocks *blocks, int fd, size_t bytes, bool writable,
                          td_error *error)
 {
     td_block *block = fd >= 0 ? malloc(sizeof *block) : NULL;
-    void *data = block
-                     ? mmap(NULL, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd, 0)
-                     : MAP_FAILED;
+    void *data =
+        block ? td_map_aligned(fd, bytes, PROT_READ | (writable ? PROT_WRITE : 0)) : MAP_FAILED;
     if (data == MAP_FAILED) {
         const td_code code = errno == EACCES ? TD_PERMISSION_DENIED : TD_RESOURCE_EXHAUSTED;
         td_error_set(error, code, "cannot map %zu bytes: %s", bytes, strerror(errno));
@@ -121,6 +121,7 @@ static td_block *make_block(td_blocks *blocks, size_t bytes)
     if (!has_room(blocks, bytes) ||
         map_block(blocks, td_sealed_memfd(bytes), bytes, true, &block, NULL) != TD_OK)
         return NULL;
+    td_prefault(block->data, bytes);
     blocks->bytes += bytes;
     return block;
 }

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -112,7 +111,8 @@ def test_quantization(daemon, rng):
 
 def test_bfloat16_travels_as_uint16(daemon):
     np.save("b.npy", np.uint16([0x3FC0, 0x4020]))
-    assert tensorctl("show", "b.npy", "--dtype", "bfloat16").stdout == "bfloat16 (2,)\n[1.5 2.5]\n"
+    shown = tensorctl("show", "b.npy", "--dtype", "bfloat16").stdout
+    assert shown == "bfloat16 (2,)\nmin 1.5, max 2.5, mean 2, std 0.5\n[1.5 2.5]\n"
     daemon.ctl("reduce", "sum", "b.npy", "--dtype", "bfloat16", "-o", "y.npy")
     assert_saved("y.npy", np.uint16(0x4080))
     assert "holds uint16" in tensorctl("show", "b.npy", "--dtype", "int8", status=1).stderr
@@ -129,15 +129,6 @@ def test_json_results(daemon):
     assert step["compute_us"] > 0
     saved = daemon.ctl_json("reduce", "max", "x.npy", "-o", "y.npy")
     assert saved["outputs"] == [{"dtype": "float32", "shape": []}]
-
-
-def test_show_needs_no_daemon_and_is_exact():
-    np.save("x.npy", np.uint64([[2**64 - 1], [0]]))
-    assert json.loads(tensorctl("show", "x.npy", "--json").stdout)["data"] == [[2**64 - 1], [0]]
-    np.save("long.npy", np.arange(5000))
-    assert tensorctl("show", "long.npy").stdout.split() == (
-        ["int64", "(5000,)", "[", "0", "1", "2", "...", "4997", "4998", "4999]"]
-    )
 
 
 @pytest.mark.usefixtures("x")
@@ -195,7 +186,24 @@ WRONG_USAGE = {
     "": "a command is needed",
     "dance": 'no command "dance"',
     "pool max": "pool takes",
-    "pool max x y --global": '"y" is one argument too many',
+    "pool max x y --global -o z.npy": "many inputs need a folder",
+    "pool mean x --global": "did you mean avg?",
+    "reduce maen x": "did you mean mean?",
+    "reduce prod x": "did you mean product?",
+    "reduce sum x --axis=1": "did you mean --axes?",
+    "pool max x --kernal 2": "did you mean --kernel?",
+    "show x --dtype flaot32": "did you mean float32?",
+    "redcue sum x": "did you mean reduce?",
+    "reduce sum x -o y.jpg": "reads .jpeg files, but writes only",
+    "reduce sum x --out-format npz": "one of npy safetensors",
+    "reduce sum - --frames": "needs the --shape",
+    "reduce sum x y --frames --shape 4": "takes one IN",
+    "reduce sum - --frames --shape 4 -o y.png": "name a folder",
+    "bench reduce sum - --frames --shape 4": "no --frames",
+    "show x -o y.npy": "use convert",
+    "show x --slice 0": "-o map.png",
+    "show x --decimal ;": "point or comma",
+    "convert x": "convert takes IN OUT",
     "pool median x --global": "max, avg, l2 or lp",
     "pool max x": "exactly one of --kernel, --global and --adaptive",
     "pool max x --global --kernel 2": "exactly one of",
@@ -227,7 +235,7 @@ WRONG_USAGE = {
     "put x y --ttl 0": "such as 30, 200ms",
     "put x y --standalone": "would be lost at once",
     "rm *": 'the resident name is "*"',
-    "ls x": "one argument too many",
+    "ls x y": "one argument too many",
     "get @": 'the resident name is ""',
     "get x[": "expected an index or a range at the end",
     "get x[1.5]": 'expected a comma or ] at ".5]"',
@@ -238,13 +246,10 @@ WRONG_USAGE = {
     "get x" + "[0]" * 17: "at most 16",
     "reduce sum x --ttl 5": "--ttl needs something to store",
     "reduce sum x -o @y[0]": 'the resident name is "y[0]"',
-    "reduce sum @x --quant 1,0": "give --dtype and --quant to put",
-    "run": "run takes GRAPH.json NAME=IN...",
-    "run g x.npy": '"x.npy" must be NAME=IN',
+    "reduce sum @x --quant 1,0": "--dtype and --quant to put",
+    "run": "run takes GRAPH.json [NAME=]IN...",
     "run g x=": "must be NAME=IN",
     "run - x=-": "only one input",
-    "run g x=y -o -": "a folder or @PREFIX",
-    "run g x=y --dtype int8": "a cast step converts",
     "run g x=y --axes 1": "run does not take --axes",
     "backends --colour": 'no option "--colour"',
     "backends -z": 'no option "-z"',
@@ -258,19 +263,6 @@ def test_wrong_usage_is_status_2(line):
     done = tensorctl(*line.split(), status=2)
     assert WRONG_USAGE[line] in done.stderr
     assert done.stdout == ""
-
-
-def test_every_command_has_help_with_an_example_that_parses():
-    commands = re.findall(r"^  ([a-z]+) ", tensorctl("--help").stdout, re.M)
-    assert {"pool", "run", "validate", "bench", "put", "show", "backends"} <= set(commands)
-    for command in commands:
-        page = tensorctl(command, "-h").stdout
-        example = shlex.split(re.search(r"^  tensorctl (.*)", page, re.M)[1])
-        assert example[0] == command
-        done = subprocess.run(
-            [TENSORCTL, *example, "--server=unix:absent"], capture_output=True, check=False
-        )
-        assert done.returncode in {1, 3}, done.stderr
 
 
 @pytest.fixture

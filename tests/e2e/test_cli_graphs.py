@@ -124,9 +124,10 @@ def test_inputs_are_bound_by_name(daemon, difference):
     ]
     assert [step["backend"] for step in result["steps"]] == ["cpu", "cpu"]
     for bindings, phrase in {
-        "a=a.npy": "needs the input b",
-        "a=a.npy b=b.npy a=b.npy": "the input a is given twice",
-        "a=a.npy c=b.npy": "which are: a, b",
+        "a=a.npy": 'needs the input "b"',
+        "a=a.npy b=b.npy a=b.npy": 'the input "a" is given twice',
+        "a=a.npy c=b.npy": 'which are: "a", "b"',
+        "a.npy b.npy b.npy": "one input too many",
     }.items():
         assert phrase in daemon.ctl("run", "g.json", *bindings.split(), status=1).stderr
 

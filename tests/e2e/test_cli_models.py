@@ -85,10 +85,10 @@ def test_resident_inputs_and_outputs(server, x):
         (["absent", "x.npy"], 'no model "absent"'),
         (["../add", "x.npy"], "neither a path"),
         (["bad", "x.npy"], "is not ready"),
-        (["sum", "x.npy"], 'needs the input "axes", int64 of shape (-1,)'),
-        (["add", "row.npy", "x.npy"], "one input too many"),
+        (["sum", "x.npy"], 'needs the input "axes"'),
+        (["sum", "row.npy", "x.npy", "x.npy"], "one input too many"),
         (["add", "x=row.npy", "x=row.npy"], "given twice"),
-        (["add", "z=row.npy"], 'input "x"'),
+        (["add", "z=row.npy"], 'which are: "x"'),
         (["add", "x.npy"], "(3, 4, 6)"),
     ],
 )

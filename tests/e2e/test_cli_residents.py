@@ -28,8 +28,10 @@ def test_put_get_and_rm(store):
     assert store.ctl("get", "x", "-o", "y.npy").stdout == ""
     assert_saved("y.npy", X)
     printed = tensorctl("show", "x.npy").stdout
-    assert store.ctl("get", "@x").stdout == store.ctl("show", "@x").stdout == printed
-    assert store.ctl_json("get", "x") == store.ctl_json("show", "x.npy")
+    assert store.ctl("show", "@x").stdout == printed
+    kind, _statistics, elements = printed.split("\n", 2)
+    assert store.ctl("get", "@x").stdout == f"{kind}\n{elements}"
+    assert store.ctl_json("get", "x")["data"] == X.tolist()
 
     assert store.ctl_json("rm", "@x") == {"removed": "x"}
     for line in "get x -o y.npy", "rm x", "reduce sum @x":

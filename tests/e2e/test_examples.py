@@ -1,13 +1,17 @@
 """The graphs in examples/ against PyTorch and NumPy, and the commands that the manual shows."""
 
+import json
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PATIENCE, ROOT, TENSORCTL, environment
+from harness import PATIENCE, ROOT, TENSORCTL, environment, tensorctl
+from PIL import Image
 
 
 def run(daemon, example, **inputs):
@@ -67,21 +71,68 @@ def test_the_manual_shows_the_graphs_as_they_are():
     assert set(blocks("examples.md", "json")) == files
 
 
-@pytest.mark.parametrize("page", ["examples.md", "cli.md"])
-def test_the_manual_prints_what_it_says(start_daemon, page):
-    Path("examples").symlink_to(ROOT / "examples")
-    for script in blocks(page, "python"):
-        subprocess.run([sys.executable, "-c", script], check=True)
-    env = environment(TENSORD_SERVER=start_daemon().address)
-    env["PATH"] = f"{TENSORCTL.parent}:{env['PATH']}"
-
-    exchanges = re.findall(
-        r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", "".join(blocks(page, "console")), re.M
+def shell(command, daemon):
+    env = environment(TENSORD_SERVER=daemon.address)
+    env["PATH"] = f"{TENSORCTL.parent}:{Path(sys.executable).parent}:{env['PATH']}"
+    return subprocess.run(
+        ["bash", "-o", "pipefail", "-c", command],
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=PATIENCE,
+        check=False,
     )
-    assert exchanges
-    for command, expected in exchanges:
-        done = subprocess.run(
-            ["bash", "-c", command], env=env, capture_output=True, text=True, timeout=PATIENCE
-        )
-        assert done.stdout + done.stderr == expected, command
-        assert (done.returncode != 0) == expected.startswith("tensorctl: "), command
+
+
+# Pages whose examples are run, each with the flags of its daemon.
+PAGES = {"docs/cli.md": [], "docs/formats.md": [], "docs/examples.md": []}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_manual_prints_what_it_says(start_daemon, page):
+    """Runs a page's blocks in order, in a folder that holds only examples/.
+
+    A `python` block is a script that must succeed. In a `console` block, each `$ ` line must print
+    what follows it, in which `…` stands for anything. A block right below `<!-- not run -->`, and
+    one of any other language, is left alone.
+    """
+    Path("examples").symlink_to(ROOT / "examples")
+    daemon = start_daemon(*PAGES[page])
+    pattern = r"(?<!<!-- not run -->\n)^```(python|console)\n(.*?)^```"
+    found = re.findall(pattern, (ROOT / page).read_text(), re.M | re.S)
+    assert found
+    for language, text in found:
+        if language == "python":
+            done = shell(shlex.join([sys.executable, "-c", text]), daemon)
+            assert done.returncode == 0, done.stdout
+            continue
+        if "ffmpeg" in text and not shutil.which("ffmpeg"):
+            pytest.skip("FFmpeg is not installed")
+        for command, expected in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+            done = shell(command, daemon)
+            if not re.fullmatch(".*".join(map(re.escape, expected.split("…"))), done.stdout, re.S):
+                assert done.stdout == expected, command
+            assert (done.returncode != 0) == ("tensorctl: " in expected), command
+
+
+def test_the_example_in_each_commands_help_works(start_daemon):
+    Image.new("RGB", (16, 12)).save("photo.jpg")
+    Path("table.csv").write_text("a,b\n1,2\n")
+    Path("embeddings.json").symlink_to(ROOT / "examples/embeddings.json")
+    shapes = {"matrix": (4, 5), "tokens": (2, 3, 4), "mask": (2, 3), "frames": (4, 2, 2)}
+    for name, shape in (shapes | {"images": (1, 3, 8, 8), "features": (1, 2, 3, 4)}).items():
+        np.save(name, np.ones(shape, np.float32))
+    Path("models").mkdir()
+    steps = [{"op": "reduce", "mode": "mean", "axes": [2, 3], "outputs": ["scores"]}]
+    graph = {"inputs": ["images"], "steps": steps, "outputs": ["scores"]}
+    Path("models/resnet18.json").write_text(json.dumps(graph))
+    daemon = start_daemon("--models", "models")
+
+    commands = re.findall(r"^  ([a-z]+) ", tensorctl("--help").stdout, re.M)
+    assert {"pool", "run", "validate", "bench", "put", "show", "convert"} <= set(commands)
+    for command in commands:
+        example = re.search(rf"^  (tensorctl {command}\b.*)", tensorctl(command, "-h").stdout, re.M)
+        done = shell(example[1], daemon)
+        assert done.returncode == 0, (example[1], done.stdout)

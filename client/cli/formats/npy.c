@@ -2,12 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "core/error.h"
 
 static const char magic[6] = {'\x93', 'N', 'U', 'M', 'P', 'Y'};
-enum { VERSION_END = sizeof magic + 2, LONGEST_HEADER = 1 << 16, ALIGNMENT = 64 };
+enum { VERSION_END = sizeof magic + 2, LONGEST_HEADER = 1 << 16, ALIGNMENT = 64, MOST_DIGITS = 21 };
 
 static const char kind_letters[] = {[TD_CLASS_FLOAT] = 'f',
                                     [TD_CLASS_SIGNED] = 'i',
@@ -30,7 +31,7 @@ static td_code read_dtype(const char *value, npy_header *h, td_error *error)
     h->big_endian = descr[0] == '>';
     const char *type = descr + (descr[0] && strchr("<>|=", descr[0]));
     if (*type == 'O')
-        return td_invalid(error, "it holds pickled Python objects, which are never loaded");
+        return td_invalid(error, PICKLE_REFUSAL);
     if (strcmp(type, "V2") == 0) /* how ml_dtypes' bfloat16 is saved */
         type = "u2";
 
@@ -125,9 +126,15 @@ size_t npy_file_size(const unsigned char *bytes, size_t size)
     return read_header(bytes, size, &h, NULL) == TD_OK ? h.data_offset + td_spec_bytes(&h.spec) : 0;
 }
 
-void npy_write(const td_tensor *tensor, FILE *stream)
+td_code npy_read(const reading *in, tensor_file *out, td_error *error)
 {
-    const td_spec *spec = &tensor->spec;
+    npy_header header;
+    TD_TRY(npy_read_header(in->bytes, in->size, &header, error));
+    return take_array(in, &header, out, error);
+}
+
+void npy_write_header(const td_spec *spec, FILE *stream)
+{
     const td_dtype dtype = spec->dtype == TD_BFLOAT16 ? TD_UINT16 : spec->dtype;
     const size_t size = td_dtype_size(dtype);
     char text[sizeof(td_shape_string) + 64];
@@ -136,9 +143,15 @@ void npy_write(const td_tensor *tensor, FILE *stream)
                  size == 1 ? '|' : '<', kind_letters[td_dtype_class_of(dtype)], size,
                  td_shape_text(&spec->shape).text);
     const int start = VERSION_END + 2,
-              padded = (int)td_round_up(start + length + 1, ALIGNMENT) - start;
+              spare = MOST_DIGITS - snprintf(NULL, 0, "%" PRId64, spec->shape.dims[0]),
+              padded = (int)td_round_up(start + length + spare + 1, ALIGNMENT) - start;
 
     fwrite(magic, 1, sizeof magic, stream);
     fprintf(stream, "%c%c%c%c%-*s\n", 1, 0, padded & 0xff, padded >> 8, padded - 1, text);
-    fwrite(tensor->data, 1, td_spec_bytes(spec), stream);
+}
+
+td_code npy_write(const td_output *outputs, size_t count, FILE *stream, td_error *error)
+{
+    npy_write_header(&outputs->tensor.spec, stream);
+    return raw_write(outputs, count, stream, error);
 }

@@ -1,0 +1,18 @@
+/* Numbers in text, and how they become elements. */
+#pragma once
+
+#include <tensord/tensor.h>
+
+typedef struct number {
+    long double value; /* holds every 64-bit integer; any other number is rounded to a double */
+    bool is_integer;   /* as written: no fraction and no exponent */
+    bool is_grouped;   /* it has marks between its thousands */
+} number;
+
+/* Takes the whole text, with `decimal` as its decimal mark: '.' or ','. The other of the two, an
+ * apostrophe or a no-break space may part groups of three digits. Also reads nan and inf. */
+bool parse_number(const char *text, size_t length, char decimal, number *parsed);
+
+/* Floats are rounded. False if the value is out of the type's range, or not whole for an integer.
+ */
+bool store_number(td_dtype dtype, void *data, int64_t index, long double value);

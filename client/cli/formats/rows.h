@@ -1,0 +1,30 @@
+/* Delimited text as rows of cells. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "client/cli/formats/text.h"
+
+typedef struct cell {
+    const char *text; /* without quotes or the spaces around it; ended by a 0 */
+    size_t length;
+} cell;
+
+typedef struct row {
+    const cell *cells;
+    int64_t count;
+    int64_t begin, end; /* the cells outside these are empty */
+    int64_t line;       /* on which it ends, from 1 */
+} row;
+
+typedef td_code row_fn(void *context, const row *r, td_error *error);
+
+/* Calls `take` for each row that is not empty, until it fails. A delimiter of ' ' stands for any
+ * number of spaces. */
+td_code for_each_row(const text *source, char delimiter, row_fn *take, void *context,
+                     td_error *error);
+
+/* The one that Excel's first line "sep=;" names, or else the one that makes most of the text
+ * numbers. A comma wins a tie, so 1,5 is two cells. */
+char find_delimiter(const text *source);

@@ -1,0 +1,241 @@
+/* CSV and TSV, as spreadsheets and scripts save them. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "client/cli/formats/heading.h"
+#include "client/cli/formats/number.h"
+#include "client/cli/formats/reader.h"
+
+/* What is assumed at first. A later row can disprove it, and the table is then read again. */
+typedef struct assumptions {
+    char decimal;
+    int64_t decimal_line;             /* whose number can have no other decimal mark, or 0 */
+    bool to_left_edge, to_right_edge; /* cells that are empty in the first row are not in others */
+} assumptions;
+
+#define READ_AGAIN TD_ABORTED
+
+typedef struct table {
+    const reading *in;
+    const text *source;
+    tensor_file *out;
+    assumptions *assumed;
+    heading heading;
+
+    int64_t first_line, first_count; /* of the first row of numbers */
+    int64_t least_count;             /* of cells, for a row to have all the chosen columns */
+    int64_t rows, elements, integers;
+    td_error ambiguity; /* unless some number settles the decimal mark */
+} table;
+
+static void table_clear(table *t)
+{
+    heading_clear(&t->heading);
+}
+
+static const char *mark_name(char mark)
+{
+    return mark == '.' ? "point" : "comma";
+}
+
+static char other_mark(char mark)
+{
+    return mark == '.' ? ',' : '.';
+}
+
+static td_code explain_cell(table *t, const row *r, const cell *c, td_error *error)
+{
+    assumptions *a = t->assumed;
+    number ignored;
+    if (!parse_number(c->text, c->length, other_mark(a->decimal), &ignored))
+        return td_invalid(error,
+                          "%s is not a number; correct it, or choose other columns, as in "
+                          "FILE:2-4 or FILE:NAME,NAME",
+                          td_quote(c->text).text);
+    if (t->in->hints.decimal)
+        return td_invalid(error, "%s is not a number with a decimal %s; check --decimal",
+                          td_quote(c->text).text, mark_name(a->decimal));
+    if (a->decimal_line)
+        return td_invalid(error,
+                          "%s needs a decimal %s, and line %" PRId64 " a decimal %s; use one "
+                          "throughout",
+                          td_quote(c->text).text, mark_name(other_mark(a->decimal)),
+                          a->decimal_line, mark_name(a->decimal));
+    a->decimal = other_mark(a->decimal);
+    a->decimal_line = r->line;
+    return READ_AGAIN;
+}
+
+/* 1,234 may be a thousand or about one. */
+static void weigh_mark(table *t, const row *r, const cell *c, const number *n)
+{
+    number other;
+    if (!parse_number(c->text, c->length, other_mark(t->assumed->decimal), &other))
+        t->assumed->decimal_line = r->line;
+    else if (n->is_grouped && other.value != n->value && t->ambiguity.code == TD_OK)
+        td_error_set(&t->ambiguity, TD_INVALID_ARGUMENT,
+                     "line %" PRId64
+                     ": %s may be %Lg or %Lg; give --decimal point or --decimal comma",
+                     r->line, td_quote(c->text).text, n->value, other.value);
+}
+
+static td_code take_cell(table *t, const row *r, const cell *c, td_error *error)
+{
+    const td_tensor *tensor = &t->out->tensor;
+    number n;
+    if (!parse_number(c->text, c->length, t->assumed->decimal, &n)) {
+        if (!is_missing(c))
+            return explain_cell(t, r, c, error);
+        n = (number){NAN};
+    } else if (!t->assumed->decimal_line && (n.is_grouped || !n.is_integer) &&
+               !t->in->hints.decimal) {
+        weigh_mark(t, r, c, &n);
+    }
+    t->integers += n.is_integer;
+    if (n.is_integer && !t->in->hints.dtype && (double)n.value != n.value)
+        return td_invalid(error,
+                          "float64 would round %s; give --dtype int64, or --dtype float64 "
+                          "to allow that",
+                          td_quote(c->text).text);
+    if (!store_number(tensor->spec.dtype, tensor->data, t->elements++, n.value))
+        return td_invalid(error, "%s cannot hold %s; give another --dtype",
+                          td_dtype_name(tensor->spec.dtype),
+                          c->length ? td_quote(c->text).text : "an empty cell");
+    return TD_OK;
+}
+
+static td_code check_width(table *t, const row *r, td_error *error)
+{
+    const heading *h = &t->heading;
+    if (r->count < t->least_count || r->end > t->first_count) {
+        const bool may_be_decimals =
+            h->delimiter == ',' &&
+            td_max(r->count, t->first_count) <= 2 * td_min(r->count, t->first_count);
+        return td_invalid(
+            error,
+            "line %" PRId64 " has %" PRId64 " cells, and line %" PRId64 " has %" PRId64
+            "; every row must have as many%s",
+            r->line, r->count, t->first_line, t->first_count,
+            may_be_decimals ? " (for one column with decimal commas, give --decimal comma)" : "");
+    }
+    if (h->key || (r->begin >= h->columns[0] && r->end <= t->least_count))
+        return TD_OK;
+    t->assumed->to_left_edge |= r->begin < h->columns[0];
+    t->assumed->to_right_edge |= r->end > t->least_count;
+    return READ_AGAIN;
+}
+
+static td_code begin(table *t, const row *r, td_error *error)
+{
+    heading *h = &t->heading;
+    if (!h->key)
+        TD_TRY(heading_take_columns(
+            h, t->assumed->to_left_edge ? 0 : h->columns[0],
+            t->assumed->to_right_edge ? r->count : h->columns[h->column_count - 1] + 1, error));
+    t->first_line = r->line;
+    t->first_count = r->count;
+    for (int64_t i = 0; i < h->column_count; i++)
+        t->least_count = td_max(t->least_count, h->columns[i] + 1);
+
+    /* Room for the most rows there can be, since each cell takes at least its delimiter. */
+    const int64_t rows = (int64_t)t->source->size / td_max(t->least_count, 1) + 1;
+    const td_spec spec = {t->in->hints.dtype ? t->in->hints.dtype : TD_FLOAT64,
+                          .shape = {2, {rows, h->column_count}}};
+    return allocate_tensor(t->in, &spec, t->out, error);
+}
+
+static td_code take_row(void *context, const row *r, td_error *error)
+{
+    table *t = context;
+    const heading *h = &t->heading;
+    if (!t->first_line) {
+        bool is_numbers;
+        TD_TRY(heading_take(&t->heading, r, &is_numbers, error));
+        if (!is_numbers)
+            return TD_OK;
+        TD_TRY(begin(t, r, error));
+    }
+    TD_TRY(check_width(t, r, error));
+    mapping_reach(&t->out->memory, (size_t)(t->elements + h->column_count) *
+                                       td_dtype_size(t->out->tensor.spec.dtype));
+    for (const int64_t *at = h->columns; at < h->columns + h->column_count; at++) {
+        const td_code code = take_cell(t, r, &r->cells[*at], error);
+        if (code == TD_INVALID_ARGUMENT)
+            td_error_prefix(error, "line %" PRId64 ", column %" PRId64, r->line, *at + 1);
+        TD_TRY(code);
+    }
+    t->rows++;
+    return TD_OK;
+}
+
+/* Years, or the 0, 1, 2 that pandas writes above columns of floats that have no names. */
+static bool starts_with_numeric_names(const table *t)
+{
+    const td_tensor *tensor = &t->out->tensor;
+    const int64_t width = t->heading.column_count, skipped = isnan(td_tensor_value(tensor, 0)) != 0;
+    if (width - skipped < 2 || t->rows < 2)
+        return false;
+    const double first = td_tensor_value(tensor, skipped);
+    for (int64_t i = skipped; i < width; i++)
+        if (td_tensor_value(tensor, i) != first + (double)(i - skipped))
+            return false;
+    if (first == 0)
+        return skipped || t->integers == width;
+    return first >= 1900 && first <= 2100 &&
+           td_tensor_value(tensor, width) != first + (double)width;
+}
+
+static td_code check_settled(const table *t, td_error *error)
+{
+    const heading *h = &t->heading;
+    const read_hints *hints = &t->in->hints;
+    if (!t->first_line)
+        return heading_explain(h, error);
+    if (t->ambiguity.code != TD_OK && !t->assumed->decimal_line)
+        return td_invalid(error, "%s", t->ambiguity.message);
+    if (hints->first_line || h->names.line)
+        return TD_OK;
+    if (starts_with_numeric_names(t))
+        return td_invalid(error,
+                          "line %" PRId64 " may name the columns; give --first-line %" PRId64
+                          " if it does, or --first-line %" PRId64 " if it is data",
+                          t->first_line, t->first_line + 1, t->first_line);
+    if (h->delimiter == ',' && !hints->delimiter && !hints->decimal && h->last_count == 1 &&
+        h->last_line == t->first_line - 1 && t->first_count == 2 && t->integers == 2 * t->rows)
+        return td_invalid(error,
+                          "line %" PRId64 " may be two numbers, or one with a decimal comma, since "
+                          "one name stands above it; give --decimal point or --decimal comma",
+                          t->first_line);
+    return TD_OK;
+}
+
+static td_code read_once(const reading *in, const text *source, char delimiter,
+                         assumptions *assumed, tensor_file *out, td_error *error)
+{
+    TD_CLEANUP(table_clear)
+    table t = {in, source, out, assumed, {in->key, in->hints.first_line, delimiter}};
+    tensor_file_close(out);
+    TD_TRY(for_each_row(source, delimiter, take_row, &t, error));
+    TD_TRY(check_settled(&t, error));
+    const int64_t width = t.heading.column_count;
+    out->tensor.spec.shape = width == 1 ? (td_shape){1, {t.rows}} : (td_shape){2, {t.rows, width}};
+    return TD_OK;
+}
+
+td_code table_read(const reading *in, tensor_file *out, td_error *error)
+{
+    TD_CLEANUP(text_clear) text source = {0};
+    TD_TRY(text_decode(in->bytes, in->size, &source, error));
+    const read_hints *hints = &in->hints;
+    char delimiter = hints->delimiter ? hints->delimiter : find_delimiter(&source);
+    if (!hints->delimiter && delimiter == hints->decimal && !memchr(source.at, '"', source.size))
+        delimiter = ';';
+
+    /* Spreadsheets use semicolons where the comma is the decimal mark. */
+    assumptions assumed = {hints->decimal ? hints->decimal : delimiter == ';' ? ',' : '.'};
+    td_code code = READ_AGAIN;
+    while (code == READ_AGAIN) /* each assumption changes at most once */
+        code = read_once(in, &source, delimiter, &assumed, out, error);
+    return code;
+}
