@@ -1,10 +1,20 @@
 # The tests here run under pytest, against an installed tree.
 shared_module('gate', 'gate.c', name_prefix: '', dependencies: core)
-shared_module('mimic', 'mimic.c', name_prefix: '', dependencies: host)
+mimic = shared_module('mimic', 'mimic.c', name_prefix: '', dependencies: host)
 if get_option('service').allowed()
   executable('test-library', 'library.c',
     include_directories: includes,
     link_with: libtensord,
     dependencies: [cmocka, libm, threads],
+  )
+endif
+
+# A unit test, which is here because it needs the mimic.
+if get_option('service').allowed()
+  test('model-steps',
+    executable('test-model-steps', '../unit/model_steps.c', dependencies: [daemon, cmocka]),
+    args: [cpu_plugin.full_path(), mimic.full_path()],
+    depends: [cpu_plugin, mimic],
+    suite: 'unit',
   )
 endif

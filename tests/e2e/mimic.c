@@ -10,11 +10,15 @@
  * MIMIC_MEMORY        own (the default) or host.
  * MIMIC_CONCURRENCY   (1)
  * MIMIC_SECONDS       Its estimate for any job (1e-6).
+ * MIMIC_CAPACITY      Bytes of its own memory (no limit).
  * MIMIC_open, ...     Seconds that the call of that name sleeps.
- * MIMIC_BYTE_SECONDS  Seconds that a copy sleeps for each byte. */
+ * MIMIC_BYTE_SECONDS  Seconds that a copy sleeps for each byte.
+ *
+ * MIMIC_NAME_KIND and the like come first, for the mimic whose file is NAME.so. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -26,17 +30,21 @@
 struct td_instance {
     td_module cpu;
     td_device device;
+    _Atomic size_t allocated;
 };
 
 struct td_plan {
     td_plan *on_cpu; /* NULL for a model */
 };
 
+static char own_name[NAME_MAX];
+
 static const char *variable(const char *name, const char *fallback)
 {
-    char full[64];
-    snprintf(full, sizeof full, "MIMIC_%s", name);
-    const char *value = getenv(full);
+    char own[NAME_MAX + 64], common[64];
+    snprintf(own, sizeof own, "MIMIC_%s_%s", own_name, name);
+    snprintf(common, sizeof common, "MIMIC_%s", name);
+    const char *value = getenv(own) ? getenv(own) : getenv(common);
     return value ? value : fallback;
 }
 
@@ -87,6 +95,8 @@ static td_code begin(const char *call, const td_run *run, td_error *error)
     while (has_fault(call, "spin"))
         if (run && td_run_cancelled(run))
             return note("cancelled"), td_fail(error, TD_CANCELLED, "cancelled");
+    if (has_fault(call, "dawdle"))
+        sleep_for(0.1);
     if (has_fault(call, "babble"))
         babble();
     if (run && has_fault(call, "scribble"))
@@ -198,16 +208,18 @@ static td_code run_plan(td_instance *mimic, const td_plan *plan, const td_run *r
 static td_code allocate_buffer(td_instance *mimic, int device, size_t bytes,
                                td_device_buffer **buffer, td_error *error)
 {
-    (void)mimic;
     (void)device;
     TD_TRY(begin("allocate", NULL, error));
+    if ((double)(mimic->allocated + bytes) > number("CAPACITY", "inf"))
+        return td_fail(error, TD_RESOURCE_EXHAUSTED, "the device is full");
     *buffer = malloc(bytes + 1);
+    mimic->allocated += malloc_usable_size(*buffer);
     return *buffer ? TD_OK : td_out_of_memory(error);
 }
 
 static void release_buffer(td_instance *mimic, td_device_buffer *buffer)
 {
-    (void)mimic;
+    mimic->allocated -= malloc_usable_size(buffer);
     begin("release-buffer", NULL, NULL);
     free(buffer);
 }
@@ -236,15 +248,14 @@ static td_code download(td_instance *mimic, void *to, const td_device_buffer *fr
 
 const td_plugin *td_plugin_entry(void)
 {
-    static char name[NAME_MAX];
-    static const td_plugin table = {
-        sizeof table,    TD_PLUGIN_ABI,  name,    open_mimic,   close_mimic,
-        list_devices,    validate,       prepare, release_plan, run_plan,
-        allocate_buffer, release_buffer, upload,  download};
+    static const td_plugin table = {sizeof table, TD_PLUGIN_ABI, own_name,        open_mimic,
+                                    close_mimic,  list_devices,  validate,        prepare,
+                                    release_plan, run_plan,      allocate_buffer, release_buffer,
+                                    upload,       download};
     Dl_info self;
-    if (!dladdr(name, &self))
+    if (!dladdr(own_name, &self))
         return NULL;
     const char *file = basename(self.dli_fname);
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(file, "."), file);
+    snprintf(own_name, sizeof own_name, "%.*s", (int)strcspn(file, "."), file);
     return &table;
 }

@@ -10,9 +10,12 @@ from harness import BUILD, pb, plugin_folder, wait_until
 
 class Mimic:
     """A daemon with cpu and a mimic, in the current folder. Keywords are mimic.c's variables,
-    without MIMIC_: Mimic(start_daemon, "--max-hang", 1, KIND="emulated", prepare=0.5)."""
+    without MIMIC_: Mimic(start_daemon, "--max-hang", 1, KIND="emulated", prepare=0.5).
+    With `as_cpu`, the cpu backend is a second mimic, which has those variables."""
 
-    def __init__(self, start_daemon, *flags, name="mimic", isolated=True, env=None, **variables):
+    def __init__(
+        self, start_daemon, *flags, name="mimic", isolated=True, env=None, as_cpu=None, **variables
+    ):
         self.name = name
         self.folder = Path(f"{name}-controls").resolve()
         self.folder.mkdir()
@@ -21,7 +24,11 @@ class Mimic:
         home = plugins / "isolated" if isolated else plugins
         home.mkdir(exist_ok=True)
         shutil.copy(BUILD / "tests/e2e/mimic.so", home / f"{name}.so")
-        variables |= {"CPU": plugins / "cpu.so", "FOLDER": self.folder}
+        variables |= {"CPU": (plugins / "cpu.so").resolve(), "FOLDER": self.folder}
+        if as_cpu:
+            (plugins / "cpu.so").unlink()
+            shutil.copy(BUILD / "tests/e2e/mimic.so", plugins / "cpu.so")
+            variables |= {f"cpu_{key}": value for key, value in as_cpu.items()}
         env = (env or {}) | {f"MIMIC_{key}": str(value) for key, value in variables.items()}
         self.daemon = start_daemon(
             "--plugin-dir", plugins, "--plugin-env", "MIMIC_*", *flags, env=env
@@ -32,7 +39,7 @@ class Mimic:
         return (self.folder / "log").read_text().split().count(name)
 
     def break_(self, call, fault):
-        """The faults are crash, hang, spin, fail, babble and scribble."""
+        """The faults are crash, hang, spin, dawdle, fail, babble and scribble."""
         (self.folder / f"{call}.{fault}").touch()
 
     def mend(self):

@@ -1,0 +1,1 @@
+"""How close `auto` comes to the best backend that a client could pin."""
