@@ -3,14 +3,6 @@
 
 #include <tensord/op.h>
 
-static inline bool td_shape_is_dynamic(const td_shape *shape)
-{
-    for (int64_t axis = 0; axis < shape->rank; axis++)
-        if (shape->dims[axis] == TD_DYNAMIC)
-            return true;
-    return shape->rank == TD_DYNAMIC;
-}
-
 /* td_spec_check, for the part that is known. */
 static inline td_code td_declared_spec_check(const td_spec *declared, const char *field,
                                              td_error *error)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <tensord/plugin.h>
+
 #include "core/declared.h"
 #include "core/error.h"
 #include "core/spec.h"
@@ -37,7 +39,7 @@ td_code td_infer_step(td_program *program, const td_step *step, td_error *error)
                              : td_op_resolve(&step->op, specs, (int)resolved->input_count,
                                              &resolved->job, error));
     for (size_t i = 0; i < resolved->output_count; i++)
-        if (!td_shape_is_dynamic(&resolved->output_specs[i].shape))
+        if (td_shape_is_known(&resolved->output_specs[i].shape))
             program->values[resolved->first_output + i].spec = &resolved->output_specs[i];
     program->resolved_count++;
     return TD_OK;

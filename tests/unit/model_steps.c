@@ -92,7 +92,7 @@ TEST(steps_follow_a_model_of_known_or_dynamic_shape)
         assert_ok(run(&c, (td_graph){&sparse_input, 1, steps, 2}));
         assert_result(&c, 0, "(2,)", (int32_t[]){9, 8});
         assert_result(&c, 1, "(2,)", indices[i]);
-        assert_string_equal(td_request_step_record(&c.request, 0).backend, "onnxruntime");
+        assert_string_equal(td_request_step_record(&c.request, 0).backend, "mimic");
         assert_string_equal(td_request_step_record(&c.request, 1).backend, "cpu");
     }
 }
@@ -201,7 +201,7 @@ static int start_engine(void **state)
     (void)state;
     assert_non_null(mkdtemp(folder));
     assert_int_equal(chdir(folder), 0);
-    assert_int_equal(symlink(cpu_plugin, "cpu.so") | symlink(mimic_plugin, "onnxruntime.so"), 0);
+    assert_int_equal(symlink(cpu_plugin, "cpu.so") | symlink(mimic_plugin, "mimic.so"), 0);
     setenv("MIMIC_CPU", cpu_plugin, 1);
     setenv("MIMIC_KIND", "cpu", 1);
     setenv("MIMIC_MEMORY", "host", 1);
@@ -212,7 +212,7 @@ static int start_engine(void **state)
     settings.memory = MEMORY;
     assert_ok(td_settings_complete(&settings, NULL, &error));
     assert_ok(td_engine_start(&engine, &settings, ignore_alarm, NULL, &error));
-    return unlink("cpu.so") | unlink("onnxruntime.so") | chdir("/") | rmdir(folder);
+    return unlink("cpu.so") | unlink("mimic.so") | chdir("/") | rmdir(folder);
 }
 
 static int stop_engine(void **state)
