@@ -101,7 +101,7 @@ static void console(td_trials *trials, const td_request *request, size_t index,
     }
 
     _Atomic int64_t *credit = &td_plan_notes_of(loser->plan)->at[TD_NOTE_CREDIT];
-    if ((double)(*credit += ns) * 1e-9 < price_of_trial(loser, &step->job))
+    if ((double)(atomic_fetch_add(credit, ns) + ns) * 1e-9 < price_of_trial(loser, &step->job))
         return;
     if (!td_plan_is_ready(loser->plan)) {
         td_backend_start(loser->device->backend);
@@ -114,7 +114,8 @@ static void console(td_trials *trials, const td_request *request, size_t index,
 
 static void start_drivers(td_trials *trials, int64_t ns)
 {
-    if (trials->heavy_ns >= start_credit_ns || (trials->heavy_ns += ns) < start_credit_ns)
+    if (trials->heavy_ns >= start_credit_ns ||
+        atomic_fetch_add(&trials->heavy_ns, ns) + ns < start_credit_ns)
         return;
     const td_registry *registry = trials->fleet->registry;
     for (size_t i = 0; i < registry->backend_count; i++)

@@ -11,6 +11,7 @@ import contextlib
 import os
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -72,6 +73,14 @@ class Load:
         results = [self.client.run(*call) for call in self.calls]
         return [step.backend for result in results for step in result.steps]
 
+    def works(self) -> bool:
+        try:
+            self.one_pass(0)
+        except tensord.Error as error:
+            print(f"left out: {error.message}", file=sys.stderr)
+            return False
+        return True
+
     def seconds_per_pass(self, seconds: float) -> float:
         start, passes = time.perf_counter(), 0
         with ThreadPoolExecutor(self.threads) as pool:
@@ -89,9 +98,10 @@ def measure(setup: str, threads: int, rounds: int, seconds: float) -> list[str]:
             stack.enter_context(tensord.Client(stack.enter_context(daemon_for(setup))))
             for _ in range(2)
         )
-        pinned = sorted({backend.name for backend in shared.backends() if not backend.problem})
-        loads = {"auto": Load(own, "auto", threads)}
-        loads |= {name: Load(shared, name, threads) for name in pinned}
+        names = sorted({backend.name for backend in shared.backends()})
+        loads = {name: Load(shared, name, threads) for name in names}
+        pinned = [name for name in names if loads[name].works()]
+        loads = {"auto": Load(own, "auto", threads)} | {name: loads[name] for name in pinned}
         for name, load in loads.items():
             load.seconds_per_pass(10 * seconds if name == "auto" else seconds)
             load.backends.clear()
