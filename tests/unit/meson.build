@@ -6,4 +6,5 @@ endforeach
 
 if get_option('service').allowed()
   test('readers', executable('test-readers', 'readers.c', dependencies: [cli, cmocka]), suite: 'unit')
+  test('models', executable('test-models', 'models.c', dependencies: [models, cmocka]), suite: 'unit')
 endif
