@@ -20,20 +20,22 @@ static td_code bind_resident(td_request *request, td_input *input, td_home *home
 td_code td_bind_residents(td_request *request, td_error *error)
 {
     td_graph *graph = &request->graph;
+    size_t first = 0;
+    while (first < graph->input_count && !graph->inputs[first].resident)
+        first++;
+    if (first == graph->input_count)
+        return TD_OK;
+
     td_input *inputs = TD_ARENA_NEW(&request->arena, td_input, graph->input_count);
     request->homes = TD_ARENA_NEW(&request->arena, td_home, graph->input_count);
     if (!inputs || !request->homes)
         return td_out_of_memory(error);
     request->home_count = graph->input_count;
-    for (size_t i = 0; i < graph->input_count; i++) {
-        inputs[i] = graph->inputs[i];
+    graph->inputs = memcpy(inputs, graph->inputs, graph->input_count * sizeof *inputs);
+    for (size_t i = first; i < graph->input_count; i++)
         if (inputs[i].resident)
             TD_TRY(td_blame_input(bind_resident(request, &inputs[i], &request->homes[i], error),
                                   graph, i, error));
-        else if (inputs[i].tensor.data)
-            request->homes[i] = (td_home){TD_HOME_BORROWED, inputs[i].tensor.data};
-    }
-    graph->inputs = inputs;
     return TD_OK;
 }
 
@@ -91,6 +93,7 @@ static td_extent take_room(td_extent *room, size_t bytes)
 static td_code bind_result(td_request *request, size_t result, td_extent *room, td_error *error)
 {
     const td_graph *graph = &request->graph;
+    const size_t value = request->program.results[result];
     const td_spec *spec = td_result_spec(request, result);
     const bool stored = td_request_stores(request, result) != NULL;
     td_extent extent = {0};
@@ -101,10 +104,9 @@ static td_code bind_result(td_request *request, size_t result, td_extent *room, 
     if (stored && extent.region)
         return td_invalid(error, "resident and shared are both set; it can have only one");
     if (!stored && !extent.region)
-        extent = take_room(room, td_spec_bytes(spec));
+        extent = take_room(room, request->homes[value].bytes);
 
     /* An input is its own result only where its bytes cannot change, nor come to have two names. */
-    const size_t value = request->program.results[result];
     td_home *home = &request->homes[value];
     if (value < graph->input_count &&
         (extent.region || home->kind == TD_HOME_SHARED || home->kind == TD_HOME_BORROWED ||
@@ -140,6 +142,8 @@ typedef td_code store_fn(td_residents *store, td_identity owner, const td_reside
 
 static td_code offer_to_store(td_request *request, store_fn *offer, td_error *error)
 {
+    if (request->graph.destination_count == 0)
+        return TD_OK;
     size_t count;
     const td_resident *tensors = list_stored(request, &count);
     if (!tensors)
@@ -155,8 +159,8 @@ td_code td_check_reply_size(const td_request *request, td_error *error)
     int64_t bytes = 0;
     for (size_t i = 0; i < request->program.result_count; i++)
         if (request->results[i] && td_result_is_in_reply(request, i))
-            bytes =
-                td_min(bytes + (int64_t)td_spec_bytes(td_result_spec(request, i)), INT64_MAX / 2);
+            bytes = td_min(bytes + (int64_t)request->homes[request->program.results[i]].bytes,
+                           INT64_MAX / 2);
     if (bytes > most && !request->reply_is_chunked)
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "the outputs would have %" PRId64 " bytes; max-message allows %" PRId64,
@@ -164,15 +168,19 @@ td_code td_check_reply_size(const td_request *request, td_error *error)
     return TD_OK;
 }
 
-td_code td_bind_shared_inputs(td_request *request, td_error *error)
+td_code td_bind_inputs(td_request *request, td_error *error)
 {
     const td_graph *graph = &request->graph;
     for (size_t i = 0; i < graph->input_count; i++) {
         const td_extent extent = request->sharing.inputs[i];
-        if (extent.region)
+        if (extent.region) {
             TD_TRY(td_blame_input(bind_extent(request, extent, request->program.values[i].spec,
                                               false, &request->homes[i], error),
                                   graph, i, error));
+        } else if (graph->inputs[i].tensor.data && !graph->inputs[i].resident) {
+            request->homes[i].kind = TD_HOME_BORROWED;
+            request->homes[i].data = graph->inputs[i].tensor.data;
+        }
     }
     return TD_OK;
 }

@@ -6,8 +6,8 @@
 /* Before compiling: gives each resident input its home, and the graph their specs. */
 td_code td_bind_residents(td_request *request, td_error *error);
 
-/* After compiling: gives homes to shared inputs. */
-td_code td_bind_shared_inputs(td_request *request, td_error *error);
+/* After compiling: gives homes to shared and borrowed inputs. */
+td_code td_bind_inputs(td_request *request, td_error *error);
 
 /* For the values whose specs have become known: sizes their homes, says which home each result ends
  * in, and checks that its destination can take it. */

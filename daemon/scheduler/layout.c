@@ -35,11 +35,9 @@ static size_t busy_until(const td_request *request, const td_home *home, size_t 
 
 static td_code house(td_request *request, td_home *home, size_t index, td_error *error)
 {
-    if (!home || home->kind != TD_HOME_CELL || home->cell || !request->program.values[index].spec)
-        return TD_OK;
     const td_value *value = &request->program.values[index];
     const int64_t most = td_budget_most_work(request->memory->budget);
-    const size_t bytes = td_spec_bytes(value->spec);
+    const size_t bytes = request->homes[index].bytes;
     td_cell *cell =
         find_free_cell(request, value->writer, bytes, value->needed_until == TD_FOR_GOOD);
     if (cell)
@@ -71,14 +69,21 @@ void td_find_aliases(td_request *request)
     }
 }
 
+static bool is_homeless(const td_home *home)
+{
+    return home && home->kind == TD_HOME_CELL && !home->cell;
+}
+
 static td_code house_all(td_request *request, td_error *error)
 {
     const td_program *program = &request->program;
     for (size_t i = 0; i < program->value_count; i++)
-        TD_TRY(td_blame_value(house(request, &request->homes[i], i, error), &request->graph,
-                              program, i, error));
+        if (is_homeless(&request->homes[i]) && program->values[i].spec)
+            TD_TRY(td_blame_value(house(request, &request->homes[i], i, error), &request->graph,
+                                  program, i, error));
     for (size_t i = 0; i < program->result_count; i++)
-        TD_TRY(house(request, request->results[i], program->results[i], error));
+        if (is_homeless(request->results[i]))
+            TD_TRY(house(request, request->results[i], program->results[i], error));
     return TD_OK;
 }
 

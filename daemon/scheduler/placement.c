@@ -21,7 +21,7 @@ typedef struct tender {
     td_error *error;
     bool must_wait;
     int count;
-    td_offer offers[MOST_OFFERS];
+    td_offer *offers; /* with room for MOST_OFFERS */
 } tender;
 
 static bool is_auto(const td_step *step)
@@ -162,7 +162,8 @@ static td_code find_offers(const td_fleet *fleet, td_request *request, size_t st
                            td_manner manner, td_error *error)
 {
     TD_TRY(td_check_backend(&request->graph.steps[step], fleet->registry, error));
-    tender t = {fleet, request, manner, step, TD_UNIMPLEMENTED, error};
+    td_offer offers[MOST_OFFERS];
+    tender t = {fleet, request, manner, step, TD_UNIMPLEMENTED, error, .offers = offers};
     collect_offers(&t);
     if (t.count == 0)
         return t.must_wait ? TD_OK : t.refusal;

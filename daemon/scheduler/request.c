@@ -136,10 +136,10 @@ size_t td_request_bytes_to_copy(const td_request *request)
     size_t bytes = 0;
     for (size_t i = 0; !request->is_loaded && i < request->graph.input_count; i++)
         if (request->homes[i].kind == TD_HOME_CELL)
-            bytes += td_spec_bytes(request->program.values[i].spec);
+            bytes += request->homes[i].bytes;
     for (size_t i = 0; i < request->program.result_count; i++)
         if (source_to_copy(request, i))
-            bytes += td_spec_bytes(td_result_spec(request, i));
+            bytes += source_to_copy(request, i)->bytes;
     return bytes;
 }
 
@@ -167,7 +167,7 @@ td_code td_request_deliver(td_request *request, td_error *error)
     for (size_t i = 0; i < request->program.result_count; i++)
         if (source_to_copy(request, i))
             memmove(request->results[i]->data, source_to_copy(request, i)->data,
-                    td_spec_bytes(td_result_spec(request, i)));
+                    source_to_copy(request, i)->bytes);
     for (const td_home *home = request->homes; home < request->homes + request->home_count; home++)
         if (home->region)
             TD_TRY(td_region_check_intact(home->region, home->extent, error));

@@ -101,8 +101,9 @@ struct td_request {
     /* The scheduler's. */
     const td_backend_device *trial_of; /* NULL for a client's request */
     bool is_loaded;
-    size_t next_step; /* also how many have run */
-    int64_t queue_ns; /* spent waiting for lanes */
+    bool has_left_host; /* some step has worked in a device's own memory */
+    size_t next_step;   /* also how many have run */
+    int64_t queue_ns;   /* spent waiting for lanes */
     int cancelled;
     struct td_lane *waiting_in;
     int64_t waiting_since_ns;

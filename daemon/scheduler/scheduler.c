@@ -156,7 +156,7 @@ static void serve(td_lane *lane, td_request *request)
 
 td_code td_scheduler_check(td_scheduler *scheduler, td_request *request, td_error *error)
 {
-    TD_TRY(td_bind_shared_inputs(request, error));
+    TD_TRY(td_bind_inputs(request, error));
     return arrange(scheduler, request, error);
 }
 

@@ -157,12 +157,16 @@ static td_code run(td_request *request, td_placement *placement, td_error *error
                request,
                step,
                &placement->chosen};
-    if (works_in(request, request->next_step, s.at->device))
+    const bool moves = works_in(request, request->next_step, s.at->device);
+    request->has_left_host |= moves;
+    if (moves)
         TD_TRY(move_in(&s, inputs, outputs, error));
     TD_TRY(run_and_time(&s, error));
     placement->compute_ns = s.launch.compute_ns;
-    TD_TRY(move_out(&s, error));
-    free_spent(&s);
+    if (moves)
+        TD_TRY(move_out(&s, error));
+    if (request->has_left_host)
+        free_spent(&s);
     return TD_OK;
 }
 
