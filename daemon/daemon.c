@@ -6,9 +6,9 @@
 #include "core/error.h"
 #include "daemon/engine.h"
 #include "daemon/inference/inference.h"
+#include "daemon/ops/http.h"
 #include "daemon/ops/reload.h"
 #include "daemon/ops/systemd.h"
-#include "daemon/ops/watchdog.h"
 #include "daemon/services/native.h"
 #include "daemon/services/standard.h"
 #include "host/log.h"
@@ -31,7 +31,9 @@ typedef struct daemon_state {
     td_listeners listeners;
     td_descriptors descriptors;
     td_watchdog watchdog;
-    bool draining, is_stopped, is_tidying;
+    td_vitals vitals;
+    td_http *http;
+    bool is_stopped, is_tidying;
 
     uv_signal_t signals[TD_COUNT(signals)];
     uv_poll_t owner;
@@ -65,7 +67,7 @@ static void on_drain_limit(uv_timer_t *timer)
 
 static void drain(daemon_state *d)
 {
-    d->draining = true;
+    d->vitals.is_draining = true;
     td_notify_stopping(d->settings->drain_seconds);
     td_listeners_close(&d->listeners);
     td_server_drain(d->server);
@@ -78,7 +80,8 @@ static void reload(daemon_state *d)
     td_error error;
     td_notify_reloading();
     td_inference_reload(&d->engine);
-    if (td_reload(d->settings, &d->access, d->command_line, &error) == TD_OK) {
+    d->vitals.reload_failed = td_reload(d->settings, &d->access, d->command_line, &error) != TD_OK;
+    if (!d->vitals.reload_failed) {
         td_log_event(TD_LOG_INFO, "reloaded", d->command_line->config_file, "reloaded");
         td_notify_ready("Serving");
     } else {
@@ -94,7 +97,7 @@ static void reload(daemon_state *d)
 static void on_signal(uv_signal_t *handle, int number)
 {
     daemon_state *d = daemon_of(handle);
-    if (!d->draining)
+    if (!d->vitals.is_draining)
         (number == SIGHUP ? reload : drain)(d);
     else if (number != SIGHUP)
         stop_now(d);
@@ -177,9 +180,8 @@ static td_code start_serving(daemon_state *d, td_error *error)
     const td_settings *settings = d->settings;
     const int64_t pulse_ms = td_watchdog_pulse_ms(settings);
     const td_service services[] = {
-        {native_methods, &d->engine},
-        {td_inference_methods, &d->engine},
-        {td_health_methods},
+        {native_methods, &d->engine},    {td_inference_methods, &d->engine},
+        {td_status_methods, &d->vitals}, {td_health_methods},
         {td_reflection_methods},
     };
     const td_server_options options = {settings,
@@ -191,11 +193,12 @@ static td_code start_serving(daemon_state *d, td_error *error)
                                        wake,
                                        &d->stopped};
     TD_TRY(td_server_create(&options, &d->server, error));
+    d->vitals = (td_vitals){&d->engine, &d->access, &d->watchdog, d->server, td_now_ns()};
     d->descriptors =
         (td_descriptors){&d->loop, d->engine.memory.regions, settings->max_connections};
     TD_TRY(td_listeners_serve(&d->listeners, d->server, &d->access, &d->descriptors, error));
     td_watchdog_start(&d->watchdog, &d->loop, d->server, &d->listeners, pulse_ms);
-    return TD_OK;
+    return settings->http ? td_http_start(settings->http, &d->vitals, &d->http, error) : TD_OK;
 }
 
 /* The addresses come first, so that a second daemon fails before it has loaded anything. */
@@ -229,6 +232,7 @@ td_code td_daemon_run(td_config *config, const td_command_line *line, td_error *
         uv_run(&d.loop, UV_RUN_ONCE);
 
     /* Threads go before the handles that they send to. */
+    td_http_stop(d.http);
     td_listeners_close(&d.listeners);
     td_server_destroy(d.server);
     td_descriptors_close(&d.descriptors);

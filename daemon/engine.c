@@ -1,6 +1,7 @@
 #include "daemon/engine.h"
 
 #include "core/error.h"
+#include "daemon/ops/metrics.h"
 #include "host/services.h"
 
 static const char *setting_for_plugin(void *engine, const char *name)
@@ -28,6 +29,9 @@ td_code td_engine_start(td_engine *engine, const td_settings *settings,
                         void (*alarm_changed)(void *context), void *context, td_error *error)
 {
     *engine = (td_engine){settings};
+    engine->metrics = td_metrics_create();
+    if (!engine->metrics)
+        return td_out_of_memory(error);
     TD_TRY(td_memory_init(&engine->memory, settings, alarm_changed, context, error));
     const td_host_policy policy = {engine, setting_for_plugin, charge_plugin, refund_plugin};
     TD_TRY(td_host_create((int)settings->threads, policy, &engine->host, error));
@@ -44,5 +48,6 @@ void td_engine_stop(td_engine *engine)
     td_registry_clear(&engine->registry);
     td_host_destroy(engine->host);
     td_memory_clear(&engine->memory);
+    td_metrics_destroy(engine->metrics);
     *engine = (td_engine){0};
 }

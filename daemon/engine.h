@@ -9,6 +9,7 @@ typedef struct td_engine {
     td_host *host;
     td_registry registry;
     td_scheduler *scheduler;
+    struct td_metrics *metrics;
     struct td_catalog *catalog;     /* the models that are served */
     struct td_inference *inference; /* what serves them to Open Inference clients */
 } td_engine;

@@ -15,6 +15,8 @@
 /* The most that max-message can be. */
 #define TD_MAX_MESSAGE (1 << 30)
 
+enum { TD_CODE_COUNT = TD_UNAUTHENTICATED + 1 };
+
 #define TD_UNIX_PREFIX "unix:"
 
 /* The default socket is in $XDG_RUNTIME_DIR if that is set, and otherwise the system's. */

@@ -28,6 +28,18 @@ typedef Tensord__V1__ExecuteResponse pb_execute_response;
 typedef Tensord__V1__ValidateResponse pb_validate_response;
 typedef Tensord__V1__ListBackendsResponse pb_backends_response;
 typedef Tensord__V1__ListResponse pb_list_response;
+typedef Tensord__V1__StatusResponse pb_status_response;
+typedef Tensord__V1__Traffic pb_traffic;
+typedef Tensord__V1__Outcome pb_outcome;
+
+static inline uint64_t td_count_outcomes(const pb_traffic *traffic, bool with_successes)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < traffic->n_outcomes; i++)
+        if (with_successes || traffic->outcomes[i]->code != TD_OK)
+            count += traffic->outcomes[i]->count;
+    return count;
+}
 
 /* These leave tensor data alone: see wire.h. Messages name a tensor as FIELD[INDEX]. */
 td_code td_decode_spec(const pb_tensor *message, const char *field, size_t index, td_spec *spec,

@@ -38,5 +38,7 @@ const command_facts command_table[] = {
      "List the served models, with their inputs and outputs", "models"},
     {"backends", BACKENDS, backends_command, 0, 0, "", "List the daemon's backends and devices",
      "backends"},
+    {"status", STATUS, status_command, 0, 0, "", "Show the daemon's memory, backends and traffic",
+     "status"},
     {0},
 };

@@ -5,7 +5,7 @@
 
 command_fn execute_command, validate_command, bench_command, models_command, backends_command;
 command_fn put_command, get_command, remove_command, list_command;
-command_fn show_command, convert_command;
+command_fn show_command, convert_command, status_command;
 
 /* The forms of execute_command that make many calls. */
 td_code run_batch(td_client *client, const options *o, request *r, td_error *error);

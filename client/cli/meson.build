@@ -27,6 +27,7 @@ cli = declare_dependency(
     'source.c',
     'staging.c',
     'standalone.c',
+    'status.c',
     'suggest.c',
     'targets.c',
     'tensor_file.c',

@@ -240,11 +240,7 @@ td_code print_backends(const td_reply *reply, bool json, td_error *error)
     return json ? print_json(json_pack("{s:o}", "backends", list), error) : TD_OK;
 }
 
-typedef struct short_text {
-    char text[24];
-} short_text;
-
-static short_text size_text(size_t bytes)
+short_text size_text(size_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     double size = (double)bytes;

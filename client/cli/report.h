@@ -7,6 +7,12 @@
 
 enum { MOST_PRINTED = 1000 }; /* elements, before a tensor is cut to its edges */
 
+typedef struct short_text {
+    char text[24];
+} short_text;
+
+short_text size_text(size_t bytes);
+
 /* Takes the value, and prints it on one line. */
 td_code print_json(json_t *value, td_error *error);
 

@@ -5,25 +5,6 @@
 #include "core/program.h"
 #include "core/tensor.h"
 
-typedef struct method {
-    const char *path;
-    const ProtobufCMessageDescriptor *response_type;
-} method;
-
-#define METHOD(name, response) ((method){TD_METHOD(name), &tensord__v1__##response##__descriptor})
-
-/* For responses without tensor data. Takes `request`. */
-static td_code ask(td_client *client, method m, grpc_byte_buffer *request, td_owned_reply **reply,
-                   void *response, td_error *error)
-{
-    grpc_byte_buffer *bytes;
-    td_span *data;
-    TD_TRY(td_client_call(client, m.path, request, &bytes, error));
-    const td_code code = td_reply_unpack(reply, bytes, m.response_type, response, &data, error);
-    grpc_byte_buffer_destroy(bytes);
-    return code;
-}
-
 static td_code read_execution(td_errand *errand, const grpc_byte_buffer *bytes, td_error *error)
 {
     pb_execute_response *response;
@@ -83,9 +64,9 @@ td_code td_client_validate(td_client *client, const td_graph *graph, td_reply **
     TD_CLEANUP(td_errand_clear) td_errand errand = {0};
     pb_validate_response *response;
     TD_TRY(td_errand_describe(&errand, graph, error));
-    TD_TRY(ask(client, METHOD("Validate", validate_response),
-               td_wire_pack(&errand.arena, &errand.message.base, NULL), &errand.reply, &response,
-               error));
+    TD_TRY(td_client_ask(client, TD_NATIVE("Validate", validate_response),
+                         td_wire_pack(&errand.arena, &errand.message.base, NULL), &errand.reply,
+                         &response, error));
     TD_TRY(td_reply_describe(errand.reply, response->n_outputs, response->outputs, error));
     td_reply *to = &errand.reply->reply;
     to->verdicts = TD_ARENA_NEW(&errand.reply->arena, td_verdict, response->n_verdicts);
@@ -105,8 +86,8 @@ td_code td_client_list_backends(td_client *client, td_reply **reply, td_error *e
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     Tensord__V1__ListBackendsRequest request = TENSORD__V1__LIST_BACKENDS_REQUEST__INIT;
     request.start = true;
-    TD_TRY(ask(client, METHOD("ListBackends", list_backends_response),
-               td_wire_pack(&arena, &request.base, NULL), &owned, &response, error));
+    TD_TRY(td_client_ask(client, TD_NATIVE("ListBackends", list_backends_response),
+                         td_wire_pack(&arena, &request.base, NULL), &owned, &response, error));
     td_reply *to = &owned->reply;
     to->backends = TD_ARENA_NEW(&owned->arena, td_backend_info, response->n_backends);
     for (size_t i = 0; to->backends && i < response->n_backends; i++) {
@@ -170,8 +151,8 @@ td_code td_client_list(td_client *client, td_reply **reply, td_error *error)
     Tensord__V1__ListRequest request = TENSORD__V1__LIST_REQUEST__INIT;
     for (;;) {
         pb_list_response *page;
-        TD_TRY(ask(client, METHOD("List", list_response), td_wire_pack(&arena, &request.base, NULL),
-                   &owned, &page, error));
+        TD_TRY(td_client_ask(client, TD_NATIVE("List", list_response),
+                             td_wire_pack(&arena, &request.base, NULL), &owned, &page, error));
         TD_TRY(add_page(&owned->reply, page, error));
         if (!page->more || page->n_residents == 0)
             return td_reply_hand_over(&owned, reply, error);
@@ -187,8 +168,8 @@ td_code td_client_remove(td_client *client, const char *name, td_error *error)
     ProtobufCMessage *response;
     TD_TRY(td_resident_name_check(name ? name : "", error));
     request.name = (char *)name;
-    return ask(client, METHOD("Remove", remove_response), td_wire_pack(&arena, &request.base, NULL),
-               &owned, &response, error);
+    return td_client_ask(client, TD_NATIVE("Remove", remove_response),
+                         td_wire_pack(&arena, &request.base, NULL), &owned, &response, error);
 }
 
 bool td_client_shares_memory(td_client *client)

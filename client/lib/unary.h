@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/connection.h"
+#include "client/lib/reply.h"
 
 typedef struct td_attempt {
     const char *method;
@@ -13,3 +14,15 @@ typedef struct td_attempt {
 /* Borrows `request`. */
 td_code td_client_attempt(td_client *client, td_attempt *attempt, grpc_byte_buffer *request,
                           grpc_byte_buffer **response, td_error *error);
+
+typedef struct td_question {
+    const char *path;
+    const ProtobufCMessageDescriptor *response_type;
+} td_question;
+
+#define TD_NATIVE(name, response) \
+    ((td_question){TD_METHOD(name), &tensord__v1__##response##__descriptor})
+
+/* td_client_call, for a response without tensor data, which is unpacked into the reply. */
+td_code td_client_ask(td_client *client, td_question m, grpc_byte_buffer *request,
+                      td_owned_reply **reply, void *response, td_error *error);

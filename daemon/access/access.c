@@ -120,9 +120,10 @@ on_handshake(void *state, grpc_ssl_server_certificate_config **config)
     pthread_mutex_lock(&access->lock);
     const bool is_new = handshakes->edition != access->edition;
     handshakes->edition = access->edition;
-    if (is_new)
+    if (is_new) /* gRPC 1.51 insists on roots, even if it asks for no certificate */
         *config = grpc_ssl_server_certificate_config_create(
-            c->client_ca, &(grpc_ssl_pem_key_cert_pair){c->key, c->chain}, 1);
+            c->client_ca ? c->client_ca : c->chain, &(grpc_ssl_pem_key_cert_pair){c->key, c->chain},
+            1);
     pthread_mutex_unlock(&access->lock);
     return is_new ? GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW
                   : GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;

@@ -113,7 +113,6 @@ td_code td_invocation_lower(td_invocation *call, td_request *request, td_span **
     const td_graph *graph = &request->graph;
     td_model *model = call->served->model;
     td_input *inputs = TD_ARENA_NEW(&request->arena, td_input, graph->input_count);
-    request->model_name = call->served->id.name;
     for (size_t i = 0; inputs && i < graph->input_count; i++)
         TD_TRY(
             preview(request, td_model_describe(model)->inputs, i, (*data)[i], &inputs[i], error));

@@ -21,7 +21,7 @@ typedef struct td_endpoint {
     void (*arrived)(struct td_endpoint *endpoint, td_call *call, bool ok);
     void (*ended)(struct td_endpoint *endpoint, td_call *call);
 
-    _Atomic uint64_t endings[TD_UNAUTHENTICATED + 1]; /* of its calls, by code */
+    _Atomic uint64_t endings[TD_CODE_COUNT]; /* of its calls, by code */
 } td_endpoint;
 
 typedef struct td_inbox {

@@ -78,9 +78,8 @@ struct td_request {
     td_arena arena;
     td_graph graph;
     td_sharing sharing;
-    const char *model_name; /* the served model that it is a call of, or NULL; for metrics */
-    bool reply_is_chunked;  /* so max-message does not bound it */
-    td_charge funds;        /* `work_bytes`, before it is loaded */
+    bool reply_is_chunked; /* so max-message does not bound it */
+    td_charge funds;       /* `work_bytes`, before it is loaded */
 
     /* Set by td_request_compile and td_scheduler_check. */
     td_program program;

@@ -1,6 +1,7 @@
 #include "daemon/services/exchange.h"
 
 #include "core/error.h"
+#include "daemon/ops/metrics.h"
 
 static td_engine *engine_of(const td_exchange *exchange)
 {
@@ -145,6 +146,9 @@ const td_error *td_exchange_conclude(td_exchange *exchange, const td_error *fail
     if (failure && exchange->dialect->traffic == TD_MANY_REQUESTS &&
         !protocol_of(exchange)->pack_failure(exchange, failure))
         td_call_abort(exchange->call, &no_memory);
+    const td_served *served = exchange->invocation.served;
+    td_metrics_record(engine_of(exchange)->metrics, &exchange->request,
+                      served ? served->id.name : "", failure ? failure->code : TD_OK);
     td_invocation_count(&exchange->invocation, &exchange->request, !failure);
     td_exchange_clear(exchange);
     return failure;

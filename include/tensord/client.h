@@ -93,6 +93,36 @@ typedef struct td_resident_info {
     double ttl_seconds; /* that are left; 0 if it does not expire */
 } td_resident_info;
 
+typedef struct td_backend_health {
+    const char *name;
+    const char *state;   /* "not started", "starting", "ready" or "failed" */
+    const char *problem; /* the last, or "" */
+    int64_t restarts;
+} td_backend_health;
+
+/* Requests that are alike. The times are sums over the successful ones. */
+typedef struct td_traffic {
+    const char *op, *model, *backend;
+    uint64_t requests, errors;
+    double queue_seconds, compute_seconds;
+} td_traffic;
+
+/* Of the whole daemon, since it started. */
+typedef struct td_status {
+    const char *version;
+    const char *caller; /* who the daemon takes this client for */
+    double uptime_seconds;
+    bool reload_failed;
+    int64_t certificate_expires; /* in seconds since 1970; 0 without TLS */
+    uint64_t refused_calls;      /* for their credentials */
+    int64_t waiting_requests, resident_tensors;
+    int64_t memory_limit, memory_used, store_bytes, process_bytes;
+    td_backend_health *backends;
+    size_t backend_count;
+    td_traffic *traffic;
+    size_t traffic_count;
+} td_status;
+
 /* What a call gives; lists that it does not give are empty. The reply owns all that it points to,
  * and the caller owns the reply. Only the library makes one, so members can be added. */
 typedef struct td_reply {
@@ -106,6 +136,7 @@ typedef struct td_reply {
     size_t backend_count;
     td_resident_info *residents;
     size_t resident_count;
+    td_status *status;
 } td_reply;
 
 /* Takes NULL too. */
@@ -121,6 +152,9 @@ TD_API td_code td_client_validate(td_client *client, const td_graph *graph, td_r
 
 /* Gives backends. */
 TD_API td_code td_client_list_backends(td_client *client, td_reply **reply, td_error *error);
+
+/* Gives the status. */
+TD_API td_code td_client_status(td_client *client, td_reply **reply, td_error *error);
 
 /* Resident tensors. They live in the daemon's memory only, under names that are private to the
  * caller's identity. A name has 1 to TD_MAX_NAME letters, digits and characters of "_-./:". */

@@ -1,0 +1,81 @@
+"""One client, and several daemons."""
+
+import contextlib
+import subprocess
+
+import numpy as np
+import pytest
+from harness import PATIENCE, TENSORCTL, Daemon, environment, tensorctl, wait_until
+from pki import serve_tls
+
+ANY_PORT = "--listen=127.0.0.1:0"
+
+
+def answered(daemon):
+    return sum(each["requests"] for each in daemon.ctl_json("status")["traffic"])
+
+
+def crash(daemon):
+    daemon.process.kill()
+    with pytest.raises(AssertionError):
+        daemon.close()
+
+
+@contextlib.contextmanager
+def load(server, length, **env):
+    """Calls until a request fails. Gives a function that waits for some daemons to be busy."""
+    np.save("x", np.ones(length, np.uint8))
+    bench = [TENSORCTL, "bench", "--concurrency=6", "--seconds=600", "reduce", "sum", "x.npy"]
+    env |= {"TENSORD_SERVER": server, "TENSORD_RETRY_SECONDS": str(PATIENCE)}
+
+    def await_traffic(*daemons):
+        enough = sum(map(answered, daemons)) + 12
+        wait_until(lambda: client.poll() is not None or sum(map(answered, daemons)) > enough)
+        assert client.poll() is None, client.stderr.read()
+
+    with subprocess.Popen(bench, env=environment(**env), stderr=subprocess.PIPE) as client:
+        try:
+            yield await_traffic
+        finally:
+            client.kill()
+
+
+@pytest.mark.parametrize("length", [8, 200_000, 2_000_000])
+def test_the_loss_of_daemons_fails_no_request(start_daemon, length):
+    daemons = doomed, leaving, staying = Daemon(ANY_PORT), *map(start_daemon, [ANY_PORT] * 2)
+    with load(", ".join(each.tcp_address for each in daemons), length) as await_traffic:
+        await_traffic(*daemons)
+        crash(doomed)
+        await_traffic(leaving, staying)
+        leaving.process.terminate()
+        leaving.process.wait(PATIENCE)
+        await_traffic(staying)
+
+
+def test_a_client_waits_for_a_tls_daemon_that_restarts(start_daemon):
+    _, (any_port, *tls) = serve_tls()
+    first = Daemon(any_port, *tls)
+    address = first.tcp_address
+    with load(
+        address.replace("127.0.0.1", "localhost"), 8, TENSORD_TLS_CA="ca.pem"
+    ) as await_traffic:
+        await_traffic(first)
+        crash(first)
+        await_traffic(start_daemon("--listen", address, *tls))
+
+
+def test_resident_tensors_stay_with_the_first_daemon_that_answers(start_daemon):
+    gone, first, second = (start_daemon(ANY_PORT) for _ in range(3))
+    env = {"TENSORD_SERVER": ",".join(each.tcp_address for each in (gone, first, second))}
+    gone.process.terminate()
+    gone.process.wait(PATIENCE)
+    np.save("x", np.int32([20, 22]))
+    tensorctl("put", "x", "x.npy", env=env)
+    for _ in range(4):
+        assert "42" in tensorctl("reduce", "sum", "@x", env=env).stdout
+    tensorctl("rm", "x", env=env)
+    assert (answered(first), answered(second)) == (5, 0)
+
+
+def test_a_list_has_only_hosts_and_ports():
+    assert "each HOST:PORT" in tensorctl("--server=127.0.0.1:1,unix:x", "ls", status=1).stderr
