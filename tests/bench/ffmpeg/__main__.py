@@ -64,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run ffmpeg", description=__doc__)
     parser.add_argument("--tensord", default="tensord", help="the daemon (the one on the PATH)")
     parser.add_argument("--model", type=Path, help="grey x to y, as of 5.1 (ESPCN's shape, random)")
-    parser.add_argument("--size", type=int, nargs=2, default=(352, 288), metavar=("W", "H"))
+    parser.add_argument("--size", type=int, nargs=2, default=(320, 240), metavar=("W", "H"))
     options = parser.parse_args()
 
     rng = np.random.default_rng(1)
