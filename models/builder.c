@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Far above the default limit on a request's steps. It bounds what a model's cache can hold. */
+enum { MAX_DRAFTS = 4096 };
+
 typedef struct td_draft {
     td_step step;
     td_term **inputs, *outputs;
@@ -48,6 +51,8 @@ td_term td_term_like(const td_builder *b, const td_port *port)
 static td_draft *add_draft(td_builder *b, const td_op *op, td_term *const *inputs,
                            size_t input_count, size_t output_count)
 {
+    if (++b->draft_count > MAX_DRAFTS)
+        td_refuse(b, TD_UNIMPLEMENTED, "it is too large: it takes more than %d steps", MAX_DRAFTS);
     td_draft *draft = TD_SCRATCH(b, td_draft, 1);
     td_term **copies = TD_SCRATCH(b, td_term *, input_count);
     td_term *outputs = TD_SCRATCH(b, td_term, output_count);

@@ -35,7 +35,7 @@ typedef struct td_builder {
 
     struct td_draft *last;
     td_term *constants;
-    size_t name_count;
+    size_t draft_count, name_count;
     td_term nothing[2];
 } td_builder;
 

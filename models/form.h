@@ -8,8 +8,7 @@
 #include "models/snapshot.h"
 
 enum {
-    TD_MAX_PORTS = 1024,  /* inputs of a model, and likewise outputs */
-    TD_MAX_NODES = 16384, /* that lowering a model goes through, with those of the models it uses */
+    TD_MAX_PORTS = 1024, /* inputs of a model, and likewise outputs */
     TD_CACHED_LOWERINGS = 64,
 };
 
@@ -24,9 +23,9 @@ typedef struct td_form {
 struct td_model {
     atomic_int references;
     td_model_info info;
-    char *name; /* may be NULL */
-    size_t node_count;
-    int depth; /* of the pipelines inside it, itself included */
+    char *name;         /* may be NULL */
+    size_t value_count; /* that a lowering goes through, with those of the models that it uses */
+    int depth;          /* of the pipelines inside it, itself included */
     td_arena arena;
     const td_form *form;
     void *content;

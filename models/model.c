@@ -30,7 +30,6 @@ static void clear_form(td_model *model)
     if (model->form)
         model->form->clear(model->content);
     model->form = NULL;
-    model->node_count = 0;
     model->info = (td_model_info){model->info.format};
     td_arena_clear(&model->arena);
 }

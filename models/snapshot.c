@@ -32,8 +32,6 @@ static td_code grow(td_snapshot *snapshot, size_t size, td_error *error)
             close(fd);
         return code;
     }
-    /* A child that is yet to exec must not share a writable mapping, which would block the seal. */
-    madvise(bytes, capacity, MADV_DONTFORK);
     *snapshot = (td_snapshot){snapshot->limit, fd, bytes, snapshot->size, capacity};
     return TD_OK;
 }
@@ -93,7 +91,7 @@ td_code td_snapshot_seal(td_snapshot *snapshot, td_error *error)
     snapshot->bytes = bytes;
     snapshot->capacity = snapshot->size;
     if (ftruncate(snapshot->fd, (off_t)snapshot->size) != 0 ||
-        fcntl(snapshot->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0)
+        fcntl(snapshot->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         return td_fail(error, TD_INTERNAL, "cannot seal the model's memory: %m");
     return TD_OK;
 }

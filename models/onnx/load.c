@@ -8,7 +8,7 @@
 
 enum {
     MAX_PORT_NAME = 1024,
-    MANY_NODES = 128, /* with more, a graph is likely to pass the default limit on steps */
+    MANY_OPERATORS = 128, /* with more, a graph is likely to pass the default limit on steps */
 };
 
 static bool is_utf8(const char *text)
@@ -146,7 +146,7 @@ static td_code load_whole(td_model *model, td_snapshot *source, td_error *error)
     *source = (td_snapshot){0};
     model->form = &form;
     model->content = w;
-    model->node_count = 1;
+    model->value_count = info->inputs.count + info->outputs.count;
     info->needs_runtime = true;
     info->whole = &w->model;
     info->bytes = (int64_t)w->model.size;
@@ -187,9 +187,10 @@ td_code td_onnx_load(td_model *model, td_snapshot *source, const char *path,
     TD_TRY(describe(model, outline->graph, error));
 
     td_error reason;
+    size_t operator_count;
     const td_code code = td_native_load(model, outline, td_snapshot_span(source),
-                                        (td_port *)model->info.inputs.at, &reason);
-    if (code == TD_OK && (model->node_count <= MANY_NODES || !options->has_runtime))
+                                        (td_port *)model->info.inputs.at, &operator_count, &reason);
+    if (code == TD_OK && (operator_count <= MANY_OPERATORS || !options->has_runtime))
         return TD_OK;
     if (code != TD_OK && code != TD_UNIMPLEMENTED)
         return td_fail(error, code, "%s", reason.message);

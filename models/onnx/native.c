@@ -39,6 +39,7 @@ typedef struct loader {
     native *graph;
     td_span source;
     td_error *error;
+    size_t operator_count;
 } loader;
 
 static int compare_symbols(const void *a, const void *b)
@@ -164,7 +165,7 @@ static td_code visit(loader *l, const char *name, symbol **found)
     n->state = ORDERED;
     *l->graph->end = n;
     l->graph->end = &n->next;
-    l->model->node_count++;
+    l->operator_count++;
     return trace_known(l, n);
 }
 
@@ -218,7 +219,7 @@ static void clear(void *content)
 }
 
 td_code td_native_load(td_model *model, const Td__Onnx__Model *outline, td_span source,
-                       td_port *inputs, td_error *error)
+                       td_port *inputs, size_t *operator_count, td_error *error)
 {
     static const td_form form = {build, clear};
     const td_ports outputs = model->info.outputs;
@@ -234,5 +235,7 @@ td_code td_native_load(td_model *model, const Td__Onnx__Model *outline, td_span 
     TD_TRY(list_symbols(&l, outline->graph, inputs));
     for (size_t i = 0; i < outputs.count; i++)
         TD_TRY(visit(&l, outputs.at[i].name, &graph->outputs[i]));
+    model->value_count = graph->symbol_count;
+    *operator_count = l.operator_count;
     return td_model_try(model, NULL, error);
 }

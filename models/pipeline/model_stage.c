@@ -61,8 +61,7 @@ static td_code use_model(td_pipeline_reader *r, const char *name, int64_t versio
     td_model *model = r->model;
     TD_TRY(find_model(r, name, version, &stage->model));
     r->pipeline->uses[r->pipeline->use_count++] = stage->model;
-    model->node_count += stage->model->node_count + stage->model->info.inputs.count +
-                         stage->model->info.outputs.count;
+    model->value_count += stage->model->value_count;
     model->depth = (int)td_max(model->depth, stage->model->depth + 1);
     model->info.needs_runtime |= stage->model->info.needs_runtime;
     if (contains(stage->model, model->name))

@@ -5,6 +5,8 @@
 #include "graphfile/step.h"
 #include "models/pipeline/tensors.h"
 
+enum { MAX_VALUES = 16384 };
+
 static void build_model_stage(const td_stage *stage, td_builder *b, td_term **values)
 {
     const td_model *model = stage->model;
@@ -143,13 +145,11 @@ static td_code read_op_stage(td_pipeline_reader *r, json_t *object, td_stage *st
 
 static td_code check_size(const td_pipeline_reader *r)
 {
-    if (r->model->node_count <= TD_MAX_NODES)
+    if (r->model->value_count <= MAX_VALUES)
         return TD_OK;
-    return td_invalid(
-        r->error,
-        "it is too large: with the models that it uses, it has more than %d steps and "
-        "constants",
-        TD_MAX_NODES);
+    return td_invalid(r->error,
+                      "it is too large: with the models that it uses, it has more than %d values",
+                      MAX_VALUES);
 }
 
 static td_code read_stage(td_pipeline_reader *r, json_t *object)
@@ -201,7 +201,7 @@ static td_code read_pipeline(td_pipeline_reader *r, json_t *json)
     const size_t steps = td_list_size(lists.steps), outputs = td_list_size(lists.outputs);
     if (inputs > TD_MAX_PORTS || outputs > TD_MAX_PORTS)
         return td_invalid(r->error, "it has more than %d inputs or outputs", TD_MAX_PORTS);
-    r->model->node_count = steps + constants;
+    r->model->value_count = inputs + constants + steps;
     TD_TRY(check_size(r));
 
     td_pipeline *p = r->pipeline;

@@ -64,7 +64,9 @@ class Served(inference.Server):
 
 def assert_close(actual, expected, rtol=1e-5, atol=1e-6, err_msg=""):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), err_msg
-    if expected.dtype.kind != "f":
+    if expected.dtype.name == "bfloat16":
+        np.testing.assert_array_equal(np.float32(actual), np.float32(expected), err_msg)
+    elif expected.dtype.kind != "f":
         np.testing.assert_array_equal(actual, expected, err_msg)
     else:
         rtol = rtol and max(rtol, np.finfo(expected.dtype).eps)

@@ -17,8 +17,8 @@ GLUE = re.compile(
     r"|Reciprocal|Sigmoid|Softmax|TopK|Cast(Like)?|(Deq|Q)uantizeLinear|Transpose|Identity|Flatten"
     r"|Reshape|(Uns|S)queeze|Shape|Constant"
 )
-# Types that tensord lacks or that tritonclient cannot send, and quantization along an axis.
-BEYOND = re.compile(r"(?i)string|float[48]|int[24](?!\d)|bfloat|e[2458]m|_opt|sequence|linear_[ab]")
+# Types that tensord lacks, and quantization along an axis.
+BEYOND = re.compile(r"(?i)string|float[48]|int[24](?!\d)|e[2458]m|_opt|sequence|linear_[ab]")
 
 
 def standard_cases(operators):
