@@ -244,6 +244,8 @@ const option_facts option_table[] = {
      "of raw bytes, or to read text or sound as; bfloat16 also marks uint16"},
     {"first-line", "N", READERS, read_line, AT(options.reading.first_line),
      "where a table's numbers begin (below any title and names)"},
+    {"last-line", "N", READERS, read_line, AT(options.reading.last_line),
+     "where they end, above any totals or notes (the file's end)"},
     {"delimiter", "CHARACTER", READERS, read_delimiter, AT(options.reading.delimiter),
      "between a table's cells, or tab (found by itself)"},
     {"decimal", "point|comma", READERS, read_decimal, AT(options.reading.decimal),

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -167,6 +168,20 @@ def test_an_unreachable_daemon_is_status_3():
     complaint = tensorctl("--server", "unix:absent", "backends", status=3).stderr
     assert "unix:absent" in complaint
     assert "--standalone" in complaint
+
+
+def test_a_socket_without_permission_says_whom_to_join():
+    """Root may use any socket, unless it gives up that power."""
+    powerless = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("socket")
+        listener.listen()
+        Path("socket").chmod(0)
+        line = [*powerless, TENSORCTL, "--server=unix:socket", "backends"]
+        done = subprocess.run(line, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    assert done.returncode == 3, done.stderr
+    assert "Permission denied" in done.stderr
+    assert "usermod -aG" in done.stderr
 
 
 @pytest.mark.usefixtures("x")

@@ -23,13 +23,22 @@ static bool is_number(const cell *c)
            parse_number(c->text, c->length, ',', &ignored);
 }
 
-/* Such as 12%, (3) or a date: no number, and no name either. */
+/* No number, and no name either: 12%, (3), a date, full-width digits, or an error such as #REF!. */
 static bool is_like_a_number(const cell *c)
 {
-    for (const char *next = c->text; *next; next++)
-        if (isalpha((unsigned char)*next) || (*next & 0x80 && !isdigit((unsigned char)*c->text)))
-            return false;
-    return strpbrk(c->text, "0123456789") != NULL;
+    enum { SYMBOL_BYTES = 3 }; /* of a currency's sign */
+    int foreign = 0;
+    bool has_letter = false, has_digit = false;
+    for (const unsigned char *next = (const unsigned char *)c->text; *next; next++) {
+        if (next[0] == 0xef && next[1] == 0xbc && next[2] >= 0x90 && next[2] <= 0x99 &&
+            !has_letter && foreign <= SYMBOL_BYTES)
+            return true;
+        foreign += *next > 0x7f;
+        has_letter |= isalpha(*next) != 0;
+        has_digit |= isdigit(*next) != 0;
+    }
+    return (has_digit && !has_letter && foreign <= SYMBOL_BYTES) ||
+           (*c->text == '#' && strchr("!?", c->text[c->length - 1]));
 }
 
 static td_code add_columns(heading *h, int64_t begin, int64_t end, td_error *error)
@@ -111,11 +120,15 @@ static void note_text(heading *h, const row *r)
 
 static void note_doubt(heading *h, const row *r, int64_t column)
 {
-    if (h->doubt.code == TD_OK)
-        td_error_set(&h->doubt, TD_INVALID_ARGUMENT,
-                     "line %" PRId64 ", column %" PRId64 ": %s is not a number; choose columns, as "
-                     "in FILE:%" PRId64 "- or FILE:NAME,NAME, or give the --first-line of numbers",
-                     r->line, column + 1, td_quote(r->cells[column].text).text, column + 2);
+    if (h->doubt.code != TD_OK)
+        return;
+    td_error_set(&h->doubt, TD_INVALID_ARGUMENT,
+                 "line %" PRId64 ", column %" PRId64
+                 ": %s is not a number; correct it, choose other columns "
+                 "as in FILE:%s%" PRId64
+                 "%s or FILE:NAME,NAME, or give the --first-line of numbers",
+                 r->line, column + 1, td_quote(r->cells[column].text).text, column ? "1-" : "",
+                 column ? column : 2, column ? "" : "-");
 }
 
 static td_code check_names(const heading *h, const row *r, td_error *error)

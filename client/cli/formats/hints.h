@@ -15,7 +15,7 @@ typedef struct read_hints {
     bool may_reverse; /* a column-major array may stay as it lies, with its axes reversed */
 
     char delimiter, decimal;
-    int64_t first_line; /* of a table's numbers, from 1 */
+    int64_t first_line, last_line; /* of a table's numbers, from 1 */
 } read_hints;
 
 /* What a tensor's axes mean. */

@@ -63,7 +63,7 @@ static void end_row(int terminator, void *context)
 {
     (void)terminator;
     splitter *s = context;
-    if (s->code == TD_OK && s->row.end > 0) {
+    if (s->code == TD_OK && (s->row.end > 0 || s->row.count == 1)) {
         const char *next = s->texts;
         for (cell *c = s->cells; c < s->cells + s->row.count; next += c++->length + 1)
             c->text = next;
@@ -118,14 +118,26 @@ td_code for_each_row(const text *source, char delimiter, row_fn *take, void *con
     return s.code;
 }
 
+typedef struct tally {
+    char delimiter;
+    size_t score;
+} tally;
+
+/* Spaces are everywhere in text, so they count only in a row of nothing but numbers. */
 static td_code score_row(void *context, const row *r, td_error *error)
 {
     (void)error;
+    tally *t = context;
+    size_t score = 0;
     number ignored;
-    for (const cell *c = r->cells; c < r->cells + r->end; c++)
+    for (const cell *c = r->cells; c < r->cells + r->end; c++) {
         if (parse_number(c->text, c->length, '.', &ignored) ||
-            parse_number(c->text, c->length, ',', &ignored))
-            *(size_t *)context += c->length + 1;
+            (parse_number(c->text, c->length, ',', &ignored) && c->text[c->length - 1] != ','))
+            score += c->length + 1;
+        else if (t->delimiter == ' ')
+            return TD_OK;
+    }
+    t->score += score;
     return TD_OK;
 }
 
@@ -147,11 +159,11 @@ char find_delimiter(const text *source)
             (size_t)(next_line(source, source->at + wanted, line_end_of(source)) - source->at);
         best_score = 0;
         for (const char *candidate = candidates; *candidate; candidate++) {
-            size_t score = 0;
+            tally t = {*candidate};
             if (candidate == candidates || memchr(sample.at, *candidate, sample.size))
-                for_each_row(&sample, *candidate, score_row, &score, NULL);
-            best = score > best_score ? *candidate : best;
-            best_score = score > best_score ? score : best_score;
+                for_each_row(&sample, *candidate, score_row, &t, NULL);
+            best = t.score > best_score ? *candidate : best;
+            best_score = t.score > best_score ? t.score : best_score;
         }
     }
     return best;

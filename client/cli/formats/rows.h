@@ -20,8 +20,8 @@ typedef struct row {
 
 typedef td_code row_fn(void *context, const row *r, td_error *error);
 
-/* Calls `take` for each row that is not empty, until it fails. A delimiter of ' ' stands for any
- * number of spaces. */
+/* Calls `take` for each row that is not empty, and for a lone "", until it fails. A delimiter of '
+ * ' stands for any number of spaces. */
 td_code for_each_row(const text *source, char delimiter, row_fn *take, void *context,
                      td_error *error);
 

@@ -115,7 +115,7 @@ static td_code check_width(table *t, const row *r, td_error *error)
         return td_invalid(
             error,
             "line %" PRId64 " has %" PRId64 " cells, and line %" PRId64 " has %" PRId64
-            "; every row must have as many%s",
+            "; correct it, or give the --last-line of the data%s",
             r->line, r->count, t->first_line, t->first_count,
             may_be_decimals ? " (for one column with decimal commas, give --decimal comma)" : "");
     }
@@ -145,10 +145,36 @@ static td_code begin(table *t, const row *r, td_error *error)
     return allocate_tensor(t->in, &spec, t->out, error);
 }
 
+/* In a single column, "" is how a missing value is told from an empty line. Text that was copied
+ * from a chat or a README may have its code fence. */
+static bool is_left_out(const table *t, const row *r)
+{
+    const int64_t last = t->in->hints.last_line;
+    return (r->end == 0 && t->first_count != 1) || (last && r->line > last) ||
+           (r->count == 1 && strncmp(r->cells->text, "```", 3) == 0);
+}
+
+/* With its label left out, a row of totals would pass for data. */
+static td_code check_not_total(const row *r, td_error *error)
+{
+    static const char *const labels[] = {"total", "totals", "grand total",
+                                         "sum",   "summe",  "gesamt"};
+    const cell *first = &r->cells[r->begin];
+    for (size_t i = 0; i < TD_COUNT(labels); i++)
+        if (first->length == strlen(labels[i]) && strcasecmp(first->text, labels[i]) == 0)
+            return td_invalid(error,
+                              "line %" PRId64 " is labelled %s; give the --last-line of the "
+                              "data, which may be that one",
+                              r->line, td_quote(first->text).text);
+    return TD_OK;
+}
+
 static td_code take_row(void *context, const row *r, td_error *error)
 {
     table *t = context;
     const heading *h = &t->heading;
+    if (is_left_out(t, r))
+        return TD_OK;
     if (!t->first_line) {
         bool is_numbers;
         TD_TRY(heading_take(&t->heading, r, &is_numbers, error));
@@ -157,6 +183,8 @@ static td_code take_row(void *context, const row *r, td_error *error)
         TD_TRY(begin(t, r, error));
     }
     TD_TRY(check_width(t, r, error));
+    if (h->key && !t->in->hints.last_line)
+        TD_TRY(check_not_total(r, error));
     mapping_reach(&t->out->memory, (size_t)(t->elements + h->column_count) *
                                        td_dtype_size(t->out->tensor.spec.dtype));
     for (const int64_t *at = h->columns; at < h->columns + h->column_count; at++) {

@@ -22,7 +22,7 @@ static td_code fetch(const specimen *from, const run *runs, size_t count, char *
     if (!pieces || !inputs || !steps)
         return td_out_of_memory(error);
     const char *outputs[RUNS_PER_CALL];
-    td_graph graph = {inputs, count, steps, 0, {count, outputs}};
+    td_graph graph = {inputs, count, steps, count, {count, outputs}};
     const td_views given = from->input.views;
     for (size_t i = 0; i < count; i++) {
         piece *p = &pieces[i];
@@ -34,14 +34,13 @@ static td_code fetch(const specimen *from, const run *runs, size_t count, char *
         snprintf(p->texts[0], sizeof p->texts[0], "in%d", (int)i % RUNS_PER_CALL);
         snprintf(p->texts[1], sizeof p->texts[1], "out%d", (int)i % RUNS_PER_CALL);
         p->input_name = p->texts[0];
-        outputs[i] = p->output_name = p->texts[r->step > 1];
+        outputs[i] = p->output_name = p->texts[1];
         inputs[i] = (td_input){p->input_name, .resident = from->input.resident,
                                .views = {given.count + 2, p->views}};
-        if (r->step > 1)
-            steps[graph.step_count++] = (td_step){
-                {TD_OP_POOL, .pool = {TD_POOL_MAX, .kernel = {1, {1}}, .stride = {1, {r->step}}}},
-                {1, &p->input_name},
-                {1, &p->output_name}};
+        steps[i] = (td_step){
+            {TD_OP_POOL, .pool = {TD_POOL_MAX, .kernel = {1, {1}}, .stride = {1, {r->step}}}},
+            {1, &p->input_name},
+            {1, &p->output_name}};
     }
 
     td_reply *reply;

@@ -1,0 +1,221 @@
+"""Batches of files, streams of frames, and what a person at a terminal sees of long work."""
+
+import contextlib
+import json
+import os
+import pty
+import select
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import numpy as np
+import pytest
+from harness import (
+    PATIENCE,
+    TENSORCTL,
+    assert_saved,
+    environment,
+    pb,
+    pb_grpc,
+    tensorctl,
+    wait_until,
+)
+from reading import read
+from samples import png, save
+
+GRAPH = {
+    "inputs": ["x", "offset"],
+    "steps": [{"op": "add", "outputs": "moved"}, {"op": "reduce", "mode": "max", "outputs": "top"}],
+    "outputs": ["moved", "top"],
+}
+
+
+@pytest.fixture
+def arrays(rng):
+    Path("in").mkdir()
+    made = {f"in/{i}.npy": rng.random((1 + i % 5, 4), np.float32) for i in range(40)}
+    for path, array in made.items():
+        np.save(path, array)
+    return made
+
+
+@pytest.mark.parametrize("way", ["address", "tcp_address"])
+def test_a_folder_goes_into_a_folder(daemon, arrays, way):
+    save("in/notes.md", "not a tensor")
+    line = ["pool", "max", "in", "--kernel=4", "-o", "out", "--indices", "at"]
+    assert tensorctl("--server", getattr(daemon, way), *line).stdout == ""
+    assert len(os.listdir("out")) == len(arrays)
+    for path, array in arrays.items():
+        assert_saved(path.replace("in", "out"), array.max(1, keepdims=True))
+        assert_saved(path.replace("in", "out"), array.flat[np.load(path.replace("in", "at"))])
+
+
+def test_each_file_implies_its_own_layout_and_one_file_is_a_batch_too(daemon):
+    x = np.arange(48, dtype=np.uint8).reshape(4, 4, 3)
+    np.savez("b.npz", x=x[..., 0])
+    line = ["pool", "max", "--kernel=2", "--out-format=png", "-o", "out/"]
+    daemon.ctl(*line, save("a.png", png(x)), "b.npz:x")
+    daemon.ctl(*line, save("c.png", png(x)))
+    shapes = {name: read(f"out/{name}").shape for name in os.listdir("out")}
+    assert shapes == {"a.png": (2, 2, 3), "b.x.png": (4, 2, 1), "c.png": (2, 2, 3)}
+
+
+def test_a_bad_input_stops_no_other(daemon, arrays):
+    save("in/3.npy", "junk")
+    np.save("in/20.npy", np.float32(1))
+    done = daemon.ctl("reduce", "max", *arrays, "--axes=1", "--json", status=1)
+    results = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [r["input"] for r in results] == [
+        p for p in arrays if p not in {"in/3.npy", "in/20.npy"}
+    ]
+    for result in results:
+        assert np.array_equal(
+            np.float32(result["outputs"][0]["data"]), arrays[result["input"]].max(1)
+        )
+    first, second, summary = done.stderr.splitlines()
+    assert first.startswith("tensorctl: in/3.npy: it is not a .npy")
+    assert second.startswith("tensorctl: in/20.npy: reduce.axes[0]")
+    assert summary == "tensorctl: 2 of 40 inputs failed"
+
+
+def test_a_batch_loses_no_file(daemon, arrays):
+    line = ["reduce", "sum", "in/0.npy", save("0.csv", "1"), "-o", "out"]
+    assert "would both be saved" in daemon.ctl(*line, status=1).stderr
+    assert not Path("out").exists()
+    assert "would replace it" in daemon.ctl("reduce", "sum", "in", "-o", "in", status=1).stderr
+    assert_saved("in/7.npy", arrays["in/7.npy"])
+    unreachable = tensorctl("--server=unix:absent", "reduce", "sum", "in", status=3).stderr
+    assert unreachable.count("cannot reach") == 1
+
+
+def test_a_batch_through_a_graph_and_a_model(start_daemon, arrays):
+    Path("models").mkdir()
+    save("models/shift.json", json.dumps(GRAPH))
+    np.save("two.npy", np.float32(2))
+    daemon = start_daemon("--models=models")
+    daemon.ctl("run", "models/shift.json", "offset=two.npy", "in", "-o", "folders")
+    daemon.ctl("infer", "shift", "in", "offset=two.npy", "-o", "files", "--out-format=safetensors")
+    daemon.ctl("run", "models/shift.json", "offset=two.npy", "in/8.npy", "in/9.npy", "-o", "@kept")
+    expected = arrays["in/9.npy"] + np.float32(2)
+    assert_saved("folders/9/moved.npy", expected)
+    assert np.array_equal(read("files/9.safetensors:moved"), expected)
+    assert np.array_equal(read("@kept/9/moved", "--server", daemon.address), expected)
+
+
+@contextlib.contextmanager
+def started(daemon, line, **options):
+    command = [TENSORCTL, "--server", daemon.address, *line.split()]
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0} | options
+    with subprocess.Popen(command, env=environment(TERM="xterm"), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_batch_is_pipelined_on_one_stream_and_keeps_its_order():
+    class Backwards(pb_grpc.TensordServicer):
+        """Answers nothing until it has three requests, and then gives back their inputs."""
+
+        def ExecuteStream(self, requests, _context):  # noqa: N802
+            for each in reversed([next(requests) for _ in range(3)]):
+                yield pb.ExecuteResponse(id=each.id, outputs=each.inputs)
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    pb_grpc.add_TensordServicer_to_server(Backwards(), server)
+    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        names = [save(f"{i}.json", str(i)) for i in range(3)]
+        printed = tensorctl("--server", address, "reduce", "max", *names).stdout
+    finally:
+        server.stop(None).wait()
+    assert printed == "".join(f"{i}.json: int64 ()\n{i}\n" for i in range(3))
+
+
+@pytest.mark.parametrize("shape", [(4, 6, 3), (720, 1000, 1)])
+def test_frames_to_every_kind_of_output(daemon, rng, shape):
+    frames = rng.integers(0, 256, (11, *shape), np.uint8)
+    height, width, channels = shape
+    expected = frames.reshape(11, 2, height // 2, 2, width // 2, channels).max((2, 4))
+
+    def pool(*words):
+        line = f"pool max - --frames --shape {height},{width},{channels} --adaptive 2".split()
+        return daemon.ctl(*line, *words, input=frames.tobytes(), text=False).stdout
+
+    assert pool().decode().splitlines() == [f"{i}: {x.tolist()}" for i, x in enumerate(expected)]
+    lines = [json.loads(line) for line in pool("--json").splitlines()]
+    assert [(r["frame"], r["outputs"][0]["data"]) for r in lines] == list(
+        enumerate(expected.tolist())
+    )
+    assert pool("-o", "-") == expected.tobytes()
+    for place in "all.npy", "all.csv", "each":
+        pool("-o", place)
+    assert_saved("all.npy", expected)
+    assert np.array_equal(np.loadtxt("all.csv", delimiter=","), expected.reshape(11, -1))
+    assert_saved("each/000010.npy", expected[10])
+
+
+def test_a_result_does_not_wait_for_the_next_frame(daemon):
+    save("g.json", json.dumps(GRAPH))
+    line = f"run g.json x=- offset={save('o.json', '10')} --frames --shape 2 --dtype int8"
+    with started(daemon, line) as process:
+        for sent, printed in (
+            (b"\1\2\3", b"0: moved [11, 12] top 12\n"),
+            (b"\4", b"1: moved [13, 14]"),
+        ):
+            process.stdin.write(sent)
+            assert select.select([process.stdout], [], [], PATIENCE)[0]
+            assert process.stdout.readline().startswith(printed)
+        process.stdin.close()
+        assert process.wait(PATIENCE) == 0
+
+
+def test_a_partial_frame_is_an_error_after_the_whole_ones(daemon):
+    line = ["reduce", "sum", "-", "--frames", "--shape=4"]
+    done = daemon.ctl(*line, input="\1" * 9, status=1)
+    assert done.stdout == "0: 4\n1: 4\n"
+    assert "ends 1 bytes into frame 2" in done.stderr
+    daemon.ctl(*line, "-o", "y.npy", input="\1" * 9, status=1)
+    assert "frame 0: reduce.axes" in daemon.ctl(*line, "--axes=1", input="\1" * 8, status=1).stderr
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("words", ["-o y.npy", "-o y.npy --frames --shape 1 --format raw"])
+def test_ctrl_c_cancels_the_call_and_leaves_no_file(start_gated, gate, words):
+    save("x.raw", b"\0")
+    line = f"reduce max x.raw --dtype uint8 --backend gate {words}"
+    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with started(start_gated(), line, **restore) as process:
+        job = gate.next_job()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE) == -signal.SIGINT
+        job.wait_for_cancel()
+    assert os.listdir() == ["x.raw"]
+
+
+def test_long_work_draws_a_bar_on_a_terminal_and_erases_it(start_gated, gate):
+    for tag in range(2):
+        np.save(f"{tag}.npy", np.uint8([tag]))
+    ours, theirs = pty.openpty()
+    drawn = b""
+
+    def has_drawn(text):
+        nonlocal drawn
+        while select.select([ours], [], [], 0)[0]:
+            drawn += os.read(ours, 4096)
+        return text in drawn
+
+    line = "reduce max 0.npy 1.npy --backend gate -o out"
+    with started(start_gated(), line, stderr=theirs) as process:
+        gate.next_job().release()
+        last = gate.next_job()
+        wait_until(lambda: has_drawn(b"=" * 15 + b" " * 15 + b"] "))
+        last.release()
+        assert process.wait(PATIENCE) == 0
+    wait_until(lambda: has_drawn(b"1/2 inputs") and drawn.endswith(b"\r\033[K"))
+    os.close(ours)
+    os.close(theirs)
