@@ -1,4 +1,4 @@
-"""Files of each format that tensorctl reads, made by other programs' writers where there are any."""
+"""Files of each format that tensorctl reads, made by other writers than its own."""
 
 import io
 import json

@@ -120,7 +120,7 @@ def test_a_batch_is_pipelined_on_one_stream_and_keeps_its_order():
     class Backwards(pb_grpc.TensordServicer):
         """Answers nothing until it has three requests, and then gives back their inputs."""
 
-        def ExecuteStream(self, requests, _context):  # noqa: N802
+        def Stream(self, requests, _context):
             for each in reversed([next(requests) for _ in range(3)]):
                 yield pb.ExecuteResponse(id=each.id, outputs=each.inputs)
 

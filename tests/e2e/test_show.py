@@ -101,13 +101,13 @@ def relay(address):
     sizes = []
 
     def forward(listener):
-        with listener.accept()[0] as client, socket.create_connection((host, int(port))) as server:
-            with contextlib.suppress(ConnectionError):
-                while ready := select.select([client, server], [], [], PATIENCE)[0]:
-                    if not (data := ready[0].recv(1 << 16)):
-                        return
-                    sizes.append(len(data))
-                    (server if ready[0] is client else client).sendall(data)
+        client, server = listener.accept()[0], socket.create_connection((host, int(port)))
+        with client, server, contextlib.suppress(ConnectionError):
+            while ready := select.select([client, server], [], [], PATIENCE)[0]:
+                if not (data := ready[0].recv(1 << 16)):
+                    return
+                sizes.append(len(data))
+                (server if ready[0] is client else client).sendall(data)
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
         listener.settimeout(PATIENCE)

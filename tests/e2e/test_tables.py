@@ -109,10 +109,9 @@ def test_refusals(text, words, phrase):
 
 def test_numbers_are_rounded_correctly(rng):
     """Random digits, and the points halfway between doubles, against Python's own reading."""
-    texts = [
-        f"{rng.integers(10 ** rng.integers(1, 19))}.{rng.integers(10 ** rng.integers(0, 4))}e{power}"
-        for power in rng.integers(-45, 30, 10000)
-    ]
+    wholes, fractions = (rng.integers(10 ** rng.integers(1, most, 10000)) for most in (19, 4))
+    powers = rng.integers(-45, 30, 10000)
+    texts = [f"{w}.{f}e{p}" for w, f, p in zip(wholes, fractions, powers, strict=True)]
     texts += [f"{2**53 + 2 * i + 1}.0" for i in range(50)] + [
         "4.9e-324",
         "0." + "0" * 30 + "1" * 40,
