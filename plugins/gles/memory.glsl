@@ -74,6 +74,13 @@ ivec4 load_spaced(context c, int first, int spacing, int bytes)
 #define load_input(c, at, bytes) load_spaced(c, at, 1, bytes)
 #define load_alternate(c, at, bytes) load_spaced(c, at, 2, bytes)
 
+ivec4 load_strided(context c, int at, int stride, int bytes)
+{
+    if (bytes < 4 && stride <= 1)
+        return load_input(c, at, bytes);
+    return gather_input(c, at + stride * ivec4(0, 1, 2, 3), bytes);
+}
+
 /* Another thread may own the rest of a word. */
 void store_bits(int word_at, uint bits, uint mask)
 {

@@ -1,7 +1,7 @@
 embed = generator(find_program('embed'), output: '@PLAINNAME@.c', arguments: '@INPUT@', capture: true)
 
 gpu_library = static_library('tdgpu',
-  'buffer.c', 'device.c', 'disk_cache.c', 'nest.c', 'plan.c', 'plugin.c', 'programs.c', 'recipe.c',
+  'bodies.c', 'buffer.c', 'device.c', 'disk_cache.c', 'nest.c', 'plan.c', 'plugin.c', 'programs.c', 'recipe.c',
   'run.c', 'settings.c', 'source.c', 'spread_pooling.c', 'spread_reduction.c',
   embed.process(
     'kernels/arguments.h', 'kernels/fold_extreme.gpu', 'kernels/fold_integers.gpu',

@@ -25,24 +25,32 @@ static gpu_cached *find(gpu_device *device, const gpu_variant *variant)
     return entry;
 }
 
-static td_code build(gpu_device *device, const char *source, gpu_program **program, td_error *error)
+static void save(gpu_device *device, uint64_t key, gpu_program *program)
 {
-    if (!device->cache_folder)
-        return gpu_compile(device->driver, source, program, error);
-    const uint64_t key = gpu_cache_key(device->traits.identity, source);
     size_t bytes;
-    TD_AUTO_FREE void *stored = gpu_cache_read(device->cache_folder, key, &bytes);
-    *program = stored ? gpu_restore(device->driver, stored, bytes) : NULL;
-    if (*program)
-        return TD_OK;
-
-    TD_TRY(gpu_compile(device->driver, source, program, error));
-    TD_AUTO_FREE void *saved = gpu_save(*program, &bytes);
+    TD_AUTO_FREE void *saved = gpu_save(program, &bytes);
     td_error why;
     if (saved && gpu_cache_write(device->cache_folder, key, saved, bytes, &why) != TD_OK) {
         gpu_log(device, TD_LOG_WARNING, "%s; programs will be kept only in memory", why.message);
         device->cache_folder = NULL;
     }
+}
+
+static td_code build(gpu_device *device, const char *source, gpu_program **program, td_error *error)
+{
+    const int64_t start = td_now_ns();
+    const uint64_t key = gpu_cache_key(device->traits.identity, source);
+    size_t bytes = 0;
+    TD_AUTO_FREE void *stored =
+        device->cache_folder ? gpu_cache_read(device->cache_folder, key, &bytes) : NULL;
+    *program = stored ? gpu_restore(device->driver, stored, bytes) : NULL;
+    const bool loaded = *program != NULL;
+    if (!loaded)
+        TD_TRY(gpu_compile(device->driver, source, program, error));
+    if (!loaded && device->cache_folder)
+        save(device, key, *program);
+    gpu_log(device, TD_LOG_DEBUG, "%s a program in %.3f s", loaded ? "loaded" : "compiled",
+            (double)(td_now_ns() - start) / 1e9);
     return TD_OK;
 }
 
@@ -60,10 +68,7 @@ static td_code add(gpu_device *device, const gpu_variant *variant, gpu_cached **
     if (!source || !entry)
         return td_out_of_memory(error);
     *entry = (gpu_cached){*variant, .next = device->programs};
-    const int64_t start = td_now_ns();
     TD_TRY(build(device, source, &entry->program, error));
-    gpu_log(device, TD_LOG_DEBUG, "built a program (kernel %d, fold %d) in %.3f s",
-            (int)variant->kernel, (int)variant->fold, (double)(td_now_ns() - start) / 1e9);
     *added = entry;
     __atomic_store_n(&device->programs, entry, __ATOMIC_RELEASE);
     entry = NULL;

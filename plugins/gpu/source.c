@@ -2,38 +2,16 @@
 
 #include <ctype.h>
 
-/* The files in kernels/, which the build embeds. */
-extern const char gpu_source_arguments[], gpu_source_values[], gpu_source_squares[],
-    gpu_source_fold_sum[], gpu_source_fold_squares[], gpu_source_fold_moments[],
-    gpu_source_fold_powers[], gpu_source_fold_product[], gpu_source_fold_integers[],
-    gpu_source_fold_extreme[], gpu_source_state[], gpu_source_reduce[], gpu_source_windows[],
-    gpu_source_pool[], gpu_source_tile[];
-
-static const char *const fold_sources[FOLD_END][2] = {
-    [FOLD_SUM] = {"", gpu_source_fold_sum},
-    [FOLD_SQUARES] = {gpu_source_squares, gpu_source_fold_squares},
-    [FOLD_MOMENTS] = {gpu_source_squares, gpu_source_fold_moments},
-    [FOLD_POWERS] = {"", gpu_source_fold_powers},
-    [FOLD_PRODUCT] = {"", gpu_source_fold_product},
-    [FOLD_INTEGERS] = {"", gpu_source_fold_integers},
-    [FOLD_EXTREME] = {"", gpu_source_fold_extreme},
-    [FOLD_RANKED] = {"", gpu_source_fold_extreme},
-};
-
-static const char *const kernel_sources[KERNEL_END][2] = {
-    [KERNEL_REDUCE] = {"", gpu_source_reduce},
-    [KERNEL_COMBINE] = {"", gpu_source_reduce},
-    [KERNEL_POOL] = {gpu_source_windows, gpu_source_pool},
-    [KERNEL_TILE] = {gpu_source_windows, gpu_source_tile},
-};
+extern const char gpu_source_arguments[], gpu_source_values[];
 
 gpu_variant gpu_variant_of(const gpu_device *device, const gpu_recipe *recipe, gpu_kernel kernel)
 {
-    gpu_variant variant = {kernel, recipe->fold, recipe->fp64};
+    gpu_variant variant = {kernel, recipe->fold, recipe->fp64, .like_gpu = true};
     /* Combining does little work, so one program for each fold is enough. */
     if (!device->specialize || kernel == KERNEL_COMBINE)
         return variant;
     variant.specialized = true;
+    variant.like_gpu = device->like_gpu;
     gpu_options *o = &variant.options;
     *o = recipe->common.options;
     if (kernel == KERNEL_REDUCE)
@@ -60,6 +38,7 @@ static void define_all(FILE *out, const gpu_variant *variant)
     fprintf(
         out, "#define FP64 %d\n#define WORDS %d\n#define LOCAL_CELLS %d\n#define COMBINING %d\n",
         variant->fp64, gpu_state_words(variant->fold), cells, variant->kernel == KERNEL_COMBINE);
+    fprintf(out, "#define LIKE_GPU %d\n", variant->like_gpu);
 #define DEFINE(name) define_option(out, variant, #name, variant->options.name);
     GPU_OPTIONS(DEFINE)
 #undef DEFINE
@@ -67,17 +46,8 @@ static void define_all(FILE *out, const gpu_variant *variant)
 
 char *gpu_source_of(const gpu_variant *variant)
 {
-    const char *const *fold = fold_sources[variant->fold], *const *kernel =
-                                                               kernel_sources[variant->kernel];
-    const char *const files[] = {gpu_source_dialect,
-                                 gpu_source_arguments,
-                                 gpu_source_memory,
-                                 gpu_source_values,
-                                 fold[0],
-                                 fold[1],
-                                 gpu_source_state,
-                                 kernel[0],
-                                 kernel[1]};
+    const char *const prelude[] = {gpu_source_dialect, gpu_source_arguments, gpu_source_memory,
+                                   gpu_source_values};
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
@@ -85,8 +55,9 @@ char *gpu_source_of(const gpu_variant *variant)
         return NULL;
     fputs(gpu_version_line, out);
     define_all(out, variant);
-    for (size_t i = 0; i < TD_COUNT(files); i++)
-        fputs(files[i], out);
+    for (size_t i = 0; i < TD_COUNT(prelude); i++)
+        fputs(prelude[i], out);
+    gpu_write_body(variant, out);
     const bool failed = ferror(out);
     if (fclose(out) == 0 && !failed)
         return text;

@@ -10,7 +10,7 @@ static int log_of(int64_t count)
     return count > 1 ? 64 - __builtin_clzll((uint64_t)count - 1) : 0;
 }
 
-static void list_loops(const gpu_nest *nest, const gpu_box *box, gpu_arguments *a)
+static void list_loops(const gpu_nest *nest, const gpu_box *box, int short_run, gpu_arguments *a)
 {
     for (int i = nest->count - 1; i >= 0; i--) {
         const gpu_axis *axis = &nest->axes[i];
@@ -24,7 +24,9 @@ static void list_loops(const gpu_nest *nest, const gpu_box *box, gpu_arguments *
         a->kept[a->kept_loops++].count = 1;
     if (a->reduced_loops == 0)
         a->reduced[a->reduced_loops++].count = 1;
-    a->along = nest->count > 0 && nest->axes[nest->count - 1].reduced;
+    /* A short run would leave lanes idle, and joining them would be much of the work. */
+    const bool is_short = a->reduced[0].count <= short_run && a->kept[0].count >= 4;
+    a->along = nest->count > 0 && nest->axes[nest->count - 1].reduced && !is_short;
 }
 
 /* Needs the items, the team and the rounds. */
@@ -55,7 +57,7 @@ gpu_spread gpu_spread_reduction(const gpu_device *device, const gpu_recipe *reci
 {
     gpu_spread spread = {KERNEL_REDUCE, .arguments = recipe->common};
     gpu_arguments *a = &spread.arguments;
-    list_loops(nest, box, a);
+    list_loops(nest, box, device->like_gpu ? 7 : 64, a);
     int64_t lines = 1;
     for (int i = 1; i < a->reduced_loops; i++)
         lines *= a->reduced[i].count;

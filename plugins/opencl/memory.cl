@@ -34,6 +34,9 @@ INLINE wide split_word(word4 x)
     return halves;
 }
 
+/* Some GPUs move a vector in one instruction only if the compiler knows it to be aligned. */
+#define IS_ALIGNED(pointer, bytes) (LIKE_GPU && ((size_t)(pointer) & ((bytes) - 1)) == 0)
+
 /* `read` takes a type. Every element is widened with zeros. */
 #define BY_SIZE(bytes, read)             \
     ((bytes) == 1   ? to_word(read(uchar))  \
@@ -53,7 +56,7 @@ INLINE int4 gather_mask(context c, int4 at, int bytes)
     return convert_int4(gather(c.mask, at, bytes));
 }
 
-/* In these three, a lane that lies outside the input gets some other element. */
+/* In the loads from here on, a lane that lies outside the input gets some other element. */
 INLINE word4 gather_input(context c, int4 at, int bytes)
 {
     return gather(c.input, clamp(at, 0, arg.in_last), bytes);
@@ -61,10 +64,20 @@ INLINE word4 gather_input(context c, int4 at, int bytes)
 
 INLINE word4 load_input(context c, int at, int bytes)
 {
+#define ALIGNED(type) *(global const type##4 *)((global const type *)c.input + at)
 #define ADJACENT(type) vload4(0, (global const type *)c.input + at)
-    if (at >= 0 && at <= arg.in_last - 3)
-        return BY_SIZE(bytes, ADJACENT);
-    return gather_input(c, at + (int4)(0, 1, 2, 3), bytes);
+    if (at < 0 || at > arg.in_last - 3)
+        return gather_input(c, at + (int4)(0, 1, 2, 3), bytes);
+    if (IS_ALIGNED(c.input + at * bytes, 4 * bytes))
+        return BY_SIZE(bytes, ALIGNED);
+    return BY_SIZE(bytes, ADJACENT);
+}
+
+INLINE word4 load_strided(context c, int at, int stride, int bytes)
+{
+    if (stride <= 1)
+        return load_input(c, at, bytes);
+    return gather_input(c, at + stride * (int4)(0, 1, 2, 3), bytes);
 }
 
 INLINE word4 load_alternate(context c, int at, int bytes)
@@ -79,7 +92,9 @@ INLINE word4 load_alternate(context c, int at, int bytes)
     do {                                                 \
         const type##4 lanes = convert_##type##4(value);  \
         global type *to = (global type *)(memory) + (at); \
-        if ((count) >= 4) {                              \
+        if ((count) >= 4 && IS_ALIGNED(to, sizeof lanes)) { \
+            *(global type##4 *)to = lanes; \
+        } else if ((count) >= 4) { \
             vstore4(lanes, 0, to);                       \
         } else if ((count) > 0) {                        \
             to[(count) - 1] = lanes.z;                   \

@@ -1,3 +1,5 @@
+subdir('gpu')
+
 # tests/bench/run builds these on the machine that it measures.
 shared_module('bench-kernels', 'kernels/native.c',
   c_args: cc.get_supported_arguments('-march=native'),

@@ -1,0 +1,1 @@
+"""The GPU benchmark: see docs/gpu.md."""
