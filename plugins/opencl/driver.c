@@ -184,7 +184,7 @@ static cl_mem view_of(const gpu_driver *driver, const gpu_range *range, bool wri
 static cl_int hand_back(const gpu_driver *driver, cl_mem view, int64_t bytes)
 {
     cl_int status;
-    void *mapped = clEnqueueMapBuffer(driver->queue, view, CL_FALSE, CL_MAP_READ, 0, (size_t)bytes,
+    void *mapped = clEnqueueMapBuffer(driver->queue, view, CL_TRUE, CL_MAP_READ, 0, (size_t)bytes,
                                       0, NULL, NULL, &status);
     return status == CL_SUCCESS
                ? clEnqueueUnmapMemObject(driver->queue, view, mapped, 0, NULL, NULL)

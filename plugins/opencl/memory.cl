@@ -59,7 +59,7 @@ INLINE int4 gather_mask(context c, int4 at, int bytes)
 /* In the loads from here on, a lane that lies outside the input gets some other element. */
 INLINE word4 gather_input(context c, int4 at, int bytes)
 {
-    return gather(c.input, clamp(at, 0, arg.in_last), bytes);
+    return gather(c.input, clamp(at, (int4)(0), (int4)(arg.in_last)), bytes);
 }
 
 INLINE word4 load_input(context c, int at, int bytes)
