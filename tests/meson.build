@@ -3,5 +3,8 @@ if get_option('tests').allowed()
   subdir('unit')
   subdir('e2e')
   subdir('fuzz')
+  if get_option('service').allowed()
+    subdir('starved')
+  endif
 endif
 subdir('bench')

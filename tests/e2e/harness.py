@@ -123,7 +123,7 @@ def tensorctl(*arguments, status=0, env=None, **options):
 class Daemon:
     """A tensord on a unix socket of its own. It leaves with this process, however that ends."""
 
-    def __init__(self, *arguments, env=None):
+    def __init__(self, *arguments, env=None, program=TENSORD):
         # Not under pytest's folders, whose paths can be too long for a socket.
         self.folder = Path(tempfile.mkdtemp(prefix="tensord-"))
         self.path = self.folder / "socket"
@@ -133,7 +133,7 @@ class Daemon:
         with theirs, (self.folder / "log").open("wb") as log:
             ours = ["--listen", self.address, f"--owner-fd={theirs.fileno()}"]
             self.process = subprocess.Popen(
-                [TENSORD, *ours, *map(str, arguments)],
+                [program, *ours, *map(str, arguments)],
                 env=environment(**env or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -164,8 +164,8 @@ class Daemon:
         self._channels.append(grpc.insecure_channel(address or self.address, list(options.items())))
         return self._channels[-1]
 
-    def connect(self, address=None):
-        return pb_grpc.TensordStub(self.channel(address))
+    def connect(self, address=None, channel=None):
+        return pb_grpc.TensordStub(channel or self.channel(address))
 
     def execute(self, message):
         return self.stub.Execute(message, timeout=PATIENCE)

@@ -7,14 +7,17 @@ import gc
 import importlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import inference
 import numpy as np
+import pki
 import pytest
-from harness import PATIENCE, ROOT, Daemon, wait_until
+from harness import PATIENCE, ROOT, Daemon, environment, wait_until
 
 
 def pip(*arguments):
@@ -235,6 +238,44 @@ def test_spreads_calls_over_replicas_but_keeps_tensors_on_one(tensord, start_dae
         replicas[0].close()
         for _ in range(8):
             assert_same(client.pool(x, "max", 2), halved(x))
+
+
+def test_credentials(tensord, start_daemon, monkeypatch):
+    authority, flags = pki.serve_tls()
+    pki.Certificate("alice", authority)
+    Path("tokens").write_text(f"bob = {'b' * 32}\n")
+    Path("tokens").chmod(0o600)
+    Path("token").write_text(f"{'b' * 32}\r\n")
+    server = start_daemon(*flags, "--tls-client-ca=ca.pem", "--tokens=tokens").tcp_address
+
+    def names(server=server, **given):
+        credentials = tensord.Credentials(tls_ca="ca.pem", **given) if given else None
+        with tensord.Client(server, credentials=credentials, retry_seconds=0) as client:
+            client.put(next(iter(given), "environment"), 1)
+            return [each.name for each in client.tensors()]
+
+    assert names(tls_cert="alice.pem", tls_key="alice.key") == ["tls_cert"]
+    assert names(f"{server},{server}", token_file="token", tls_name="localhost") == ["token_file"]
+    with pytest.raises(tensord.Error, match="UNAUTHENTICATED"):
+        names(token="c" * 32)
+    with pytest.raises(tensord.Error, match="UNAVAILABLE"):
+        names(token="b" * 32, tls_name="other.invalid")
+    monkeypatch.setenv("TENSORD_TLS_CA", "ca.pem")
+    monkeypatch.setenv("TENSORD_TOKEN", "b" * 32)
+    assert names() == ["environment", "token_file"]
+
+
+def test_the_manual_runs(tensord, daemon):
+    env = environment(TENSORD_SERVER=daemon.address)
+    env["PYTHONPATH"] = str(Path(tensord.__file__).parents[1])
+    scripts = re.findall(
+        r"^```python\n(.*?)^```", (ROOT / "docs/python.md").read_text(), re.M | re.S
+    )
+    assert scripts
+    for script in scripts:
+        subprocess.run([sys.executable, "-c", script], env=env, check=True)
+    with tensord.Client(daemon.address) as client:
+        client.remove("images")
 
 
 def test_keeps_a_token_off_plain_networks(tensord, daemon):

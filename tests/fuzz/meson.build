@@ -3,6 +3,7 @@ targets = {'op': [check]}
 if get_option('service').allowed()
   targets += {
     'config': [daemon],
+    'file': [formats],
     'graph': [graphfile],
     'model': [models],
     'request': [daemon],
