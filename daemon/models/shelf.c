@@ -56,10 +56,15 @@ static td_code lend_to_pipeline(void *context, const char *name, int64_t version
 }
 
 /* Models leave an eighth of the budget, or no request could run. */
+static int64_t room_for(const td_engine *engine, const td_served *served)
+{
+    return td_budget_most_work(engine->memory.budget) + served->charge.bytes -
+           engine->settings->memory / 8;
+}
+
 static td_code charge(const td_engine *engine, td_served *served, int64_t bytes, td_error *error)
 {
-    const int64_t room = td_budget_most_work(engine->memory.budget) + served->charge.bytes -
-                         engine->settings->memory / 8;
+    const int64_t room = room_for(engine, served);
     if (bytes > room)
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "the model needs %" PRId64 " bytes; memory leaves room for %" PRId64, bytes,
@@ -81,10 +86,15 @@ static td_code read_file(td_shelf *shelf, const td_model_file *file, td_served *
                        "the file has %" PRId64 " bytes; max-model allows %" PRId64,
                        file->stamp.bytes, engine->settings->max_model);
     TD_TRY(charge(engine, served, file->stamp.bytes, error));
-    const td_model_options options = {file->id.name, td_can_hold_models(&engine->registry),
-                                      engine->settings->max_model, lend_to_pipeline,
-                                      &(arrival){shelf, served}};
-    TD_TRY(td_model_load(file->path, &options, &served->model, error));
+
+    /* How much external data there is shows only as it is read. */
+    const int64_t most = td_clamp(room_for(engine, served), 1, engine->settings->max_model);
+    const td_model_options options = {file->id.name, td_can_hold_models(&engine->registry), most,
+                                      lend_to_pipeline, &(arrival){shelf, served}};
+    const td_code code = td_model_load(file->path, &options, &served->model, error);
+    if (code == TD_RESOURCE_EXHAUSTED && td_model_format_of(file->path) == TD_MODEL_ONNX)
+        td_error_prefix(error, most < engine->settings->max_model ? "memory" : "max-model");
+    TD_TRY(code);
     const td_stamp after = td_stamp_of(file->path);
     if (memcmp(&after, &file->stamp, sizeof after) != 0)
         return td_fail(error, TD_ABORTED, "the file changed while it was read");
@@ -114,11 +124,13 @@ static td_code load_file(td_shelf *shelf, const td_model_file *file, td_error *e
     return td_catalog_serve(engine->catalog, &file->id, served) ? TD_OK : td_out_of_memory(error);
 }
 
-/* Whether it is a pipeline, and one of its models has been replaced. */
+/* Whether its external data has been replaced, or one of the models of a pipeline. */
 static bool is_outdated(td_shelf *shelf, const td_model_id *id)
 {
     TD_CLEANUP(td_served_drop) td_served *served = NULL;
     td_catalog_find(shelf->engine->catalog, id->name, id->version, &served, NULL);
+    if (served && td_model_data_has_changed(served->model))
+        return true;
     for (size_t i = 0; served && i < served->use_count; i++) {
         const struct td_use *use = &served->uses[i];
         TD_CLEANUP(td_served_drop) td_served *current = NULL;

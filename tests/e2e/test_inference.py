@@ -328,6 +328,25 @@ def test_a_failure_on_a_stream_has_its_id(server):
     assert all(each.error_message for each in replies)
 
 
+def test_a_stream_can_be_cancelled_and_is_drained():
+    slow = raw_request("add", x=np.zeros(1 << 18, np.float32))
+    requests = [slow, raw_request("absent"), raw_request("add", x=ONES)] * 20
+    with contextlib.closing(Server("models", {"add.onnx": adder(1)})) as server:
+        for _ in range(10):
+            replies = server.raw.ModelStreamInfer(iter(requests), timeout=PATIENCE)
+            next(replies)
+            replies.cancel()
+        unsent = queue.Queue()
+        unsent.put(slow)
+        replies = server.raw.ModelStreamInfer(iter(unsent.get, None), timeout=PATIENCE)
+        assert not next(replies).error_message
+        server.process.terminate()
+        with refused("UNAVAILABLE", "stopping"):
+            next(replies)
+        unsent.put(None)
+        server.process.wait(PATIENCE)
+
+
 def test_asyncio_and_callbacks(server):
     async def requests():
         for i in range(5):

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import tritonclient.grpc as triton
 from harness import failed_start, wait_until
@@ -213,6 +214,14 @@ def test_models_count_against_the_budget(serve):
     server.client.load_model("f")
     (stats,) = server.client.get_inference_statistics().model_stats
     assert stats.memory_usage[0].byte_size >= 6 << 20
+
+
+def test_external_data_stops_at_the_budget(serve):
+    Path("models").mkdir()
+    large = onnx.load_from_string(adder(np.ones(1 << 21)))
+    onnx.save(large, "models/m.onnx", save_as_external_data=True)
+    _, reason = serve({}, "--memory=8M").index()["m", "1"]
+    assert reason.startswith("memory: the external data")
 
 
 def test_without_a_folder(daemon):
