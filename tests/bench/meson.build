@@ -14,3 +14,5 @@ if get_option('service').allowed()
     build_by_default: false,
   )
 endif
+
+subdir('models')

@@ -1,0 +1,1 @@
+"""Models served side by side with MLServer and Triton."""
