@@ -162,7 +162,8 @@ td_code td_channel_call(td_channel *channel, const td_order *order, int fd, td_a
     if (code == TD_CANCELLED)
         TD_TRY(td_wait_check(channel->wait, error));
     td_clean_text(answer->error.message, sizeof answer->error.message);
-    return td_fail(error, code, "%s", answer->error.message);
+    return td_fail(error, code, "%s",
+                   *answer->error.message ? answer->error.message : "the plugin gave no reason");
 }
 
 static td_code lend(td_channel *channel, int fd, size_t bytes, bool writable, td_spot *spot,

@@ -31,14 +31,6 @@ static int64_t back_off_ns(ending how, int setbacks)
     return setbacks == 0 ? 0 : td_min(50 * ms * doubled, 30000 * ms);
 }
 
-void td_clean_text(char *text, size_t size)
-{
-    text[size - 1] = '\0';
-    for (; *text; text++)
-        if (*text < ' ' || *text > '~')
-            *text = *text == '\n' ? ' ' : '?';
-}
-
 bool td_ticking_socket_pair(int pair[2])
 {
     const struct timeval tick = {.tv_usec = TD_TICK_NS / 1000};
@@ -99,27 +91,6 @@ td_code td_child_receive(td_child *child, int socket, void *message, size_t byte
     }
 }
 
-static td_code take_devices(td_backend *backend, td_greeting *greeting, td_error *error)
-{
-    if (greeting->device_count < td_max(backend->device_count, 1) ||
-        greeting->device_count > TD_MOST_GREETED)
-        return td_fail(error, TD_UNAVAILABLE, "it has lost a device; restart tensord");
-    for (int i = 0; i < greeting->device_count; i++) {
-        td_device *facts = &greeting->devices[i];
-        td_clean_text(facts->name, sizeof facts->name);
-        td_clean_text(facts->description, sizeof facts->description);
-        facts->kind = (td_device_kind)td_min((unsigned)facts->kind, TD_DEVICE_EMULATED);
-        facts->host_memory = *(const char *)&facts->host_memory != 0;
-        facts->concurrency = (int32_t)td_clamp(facts->concurrency, 0, 256);
-        if (i == backend->device_count)
-            TD_TRY(td_backend_add_device(backend, facts, error));
-        else if (strcmp(facts->name, backend->devices[i].facts.name) != 0 ||
-                 facts->host_memory != backend->devices[i].facts.host_memory)
-            return td_fail(error, TD_UNAVAILABLE, "its devices have changed; restart tensord");
-    }
-    return TD_OK;
-}
-
 static td_code launch(td_child *child, td_error *error)
 {
     int pair[2];
@@ -146,10 +117,7 @@ static ending begin_life(td_child *child, td_error *reason)
         td_child_receive(child, child->control, &greeting, sizeof greeting,
                          &(td_watch){child->settings, child->pid}, NULL, NULL, NULL) != TD_OK)
         return DIED_STARTING;
-    td_clean_text(greeting.error.message, sizeof greeting.error.message);
-    const td_code code = greeting.error.code == TD_OK
-                             ? take_devices(&child->backend, &greeting, reason)
-                             : td_fail(reason, TD_UNAVAILABLE, "%s", greeting.error.message);
+    const td_code code = td_take_greeting(&child->backend, &greeting, reason);
     pthread_mutex_lock(&child->lock);
     if (code == TD_OK && !child->is_interrupted) {
         child->backend.life = (unsigned)child->starts;

@@ -51,6 +51,9 @@ td_code td_child_receive(td_child *child, int socket, void *message, size_t byte
  * if it has died by itself. */
 td_code td_child_kill(td_child *child, const char *cause, td_error *error);
 
+/* Adds the devices of a first life, and requires them of a later one. */
+td_code td_take_greeting(td_backend *backend, td_greeting *greeting, td_error *error);
+
 /* Makes text from a child safe for a log and for a protobuf string. */
 void td_clean_text(char *text, size_t size);
 

@@ -3,11 +3,14 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "plugins/onnxruntime/turns.h"
+
 ORT_RELEASER(SessionOptions)
 ORT_RELEASER(RunOptions)
 
 struct td_plan {
     OrtSession *session;
+    turns turns; /* the one part that runs change */
     size_t input_count, output_count;
     char *names[]; /* of the inputs, and then of the outputs */
 };
@@ -58,6 +61,7 @@ td_code session_prepare(td_instance *instance, int device, const td_work *work, 
     td_plan *plan = calloc(1, sizeof *plan + (inputs + outputs) * sizeof(char *));
     if (!plan)
         return td_out_of_memory(error);
+    turns_init(&plan->turns, instance->host->threads);
     plan->input_count = inputs;
     plan->output_count = outputs;
     const td_code code = load(instance, work, plan, error);
@@ -117,12 +121,14 @@ static td_code infer(td_instance *instance, const td_plan *plan, const td_run *r
     ORT_TRY(CreateRunOptions(&options));
     const char *const *names = (const char *const *)plan->names;
     watched_run watched = {run, options};
+    const turn mine = turn_begin((turns *)&plan->turns, run);
     canceller_watch(&instance->canceller, &watched);
     const td_code code = ort_check(ort->Run(plan->session, options, names,
                                             (const OrtValue *const *)inputs, plan->input_count,
                                             names + plan->input_count, plan->output_count, outputs),
                                    error);
     canceller_forget(&instance->canceller, &watched);
+    turn_end((turns *)&plan->turns, mine);
     if (code != TD_OK)
         return td_run_cancelled(run) ? td_fail(error, TD_CANCELLED, "the run was cancelled") : code;
 
