@@ -38,7 +38,7 @@ struct td_model {
 /* Each gives the model its form. `path` is NULL if the bytes are from no file. */
 td_code td_onnx_load(td_model *model, td_snapshot *source, const char *path,
                      const td_model_options *options, td_error *error);
-td_code td_pipeline_load(td_model *model, td_span text, const td_model_options *options,
+td_code td_pipeline_load(td_model *model, td_bytes text, const td_model_options *options,
                          td_error *error);
 
 /* Builds the model with several stand-ins for its open dimensions, and fails if the fault lies

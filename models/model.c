@@ -34,7 +34,7 @@ static void clear_form(td_model *model)
     td_arena_clear(&model->arena);
 }
 
-static td_code load_ffmpeg(td_model *model, td_span file, const td_model_options *options,
+static td_code load_ffmpeg(td_model *model, td_bytes file, const td_model_options *options,
                            td_error *error)
 {
     TD_CLEANUP(td_snapshot_clear) td_snapshot onnx = {TD_MAX_MODEL_BYTES};
@@ -57,9 +57,9 @@ static td_code read_form(td_model *model, td_snapshot *source, const char *path,
         return td_out_of_memory(error);
     switch (model->info.format) {
     case TD_MODEL_ONNX: return td_onnx_load(model, source, path, options, error);
-    case TD_MODEL_FFMPEG: return load_ffmpeg(model, td_snapshot_span(source), options, error);
+    case TD_MODEL_FFMPEG: return load_ffmpeg(model, td_snapshot_bytes(source), options, error);
     case TD_MODEL_PIPELINE:
-        return td_pipeline_load(model, td_snapshot_span(source), options, error);
+        return td_pipeline_load(model, td_snapshot_bytes(source), options, error);
     default: return td_invalid(error, "a model's file must end in .onnx, .model or .json");
     }
 }
@@ -98,7 +98,7 @@ td_code td_model_parse(td_model_format format, const void *bytes, size_t size,
                        const td_model_options *options, td_model **model, td_error *error)
 {
     TD_CLEANUP(td_snapshot_clear) td_snapshot source = {size_limit(format, options)};
-    TD_TRY(td_snapshot_append(&source, (td_span){bytes, size}, error));
+    TD_TRY(td_snapshot_append(&source, (td_bytes){bytes, size}, error));
     return make_model(format, &source, NULL, options, model, error);
 }
 

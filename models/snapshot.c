@@ -49,7 +49,7 @@ td_code td_snapshot_extend(td_snapshot *snapshot, size_t size, uint8_t **added, 
     return TD_OK;
 }
 
-td_code td_snapshot_append(td_snapshot *snapshot, td_span bytes, td_error *error)
+td_code td_snapshot_append(td_snapshot *snapshot, td_bytes bytes, td_error *error)
 {
     uint8_t *added;
     TD_TRY(td_snapshot_extend(snapshot, bytes.size, &added, error));

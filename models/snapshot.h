@@ -7,10 +7,10 @@
 
 #include <tensord/status.h>
 
-typedef struct td_span {
+typedef struct td_bytes {
     const uint8_t *at;
     size_t size;
-} td_span;
+} td_bytes;
 
 /* Starts zeroed but for `limit`. */
 typedef struct td_snapshot {
@@ -23,7 +23,7 @@ typedef struct td_snapshot {
 /* Makes room at the end, which *added points to until the next call. */
 td_code td_snapshot_extend(td_snapshot *snapshot, size_t size, uint8_t **added, td_error *error);
 
-td_code td_snapshot_append(td_snapshot *snapshot, td_span bytes, td_error *error);
+td_code td_snapshot_append(td_snapshot *snapshot, td_bytes bytes, td_error *error);
 
 #define TD_REST_OF_FILE (-1)
 
@@ -36,7 +36,7 @@ td_code td_snapshot_seal(td_snapshot *snapshot, td_error *error);
 
 void td_snapshot_clear(td_snapshot *snapshot);
 
-static inline td_span td_snapshot_span(const td_snapshot *snapshot)
+static inline td_bytes td_snapshot_bytes(const td_snapshot *snapshot)
 {
-    return (td_span){snapshot->bytes, snapshot->size};
+    return (td_bytes){snapshot->bytes, snapshot->size};
 }

@@ -16,26 +16,26 @@ enum {
 
 /* The first failure sticks, and every field after it reads as its least value. */
 typedef struct reader {
-    td_span rest;
+    td_bytes rest;
     int32_t operand_count;
     bool is_chain; /* the layout of 4.2 */
     td_code code;
     td_error *error;
 } reader;
 
-static td_span take(reader *r, uint64_t size, const char *name)
+static td_bytes take(reader *r, uint64_t size, const char *name)
 {
     if (!r->code && size > r->rest.size)
         r->code = td_invalid(r->error, "the file is truncated in the %s", name);
-    const td_span taken = {r->rest.at, r->code ? 0 : size};
-    r->rest = (td_span){r->rest.at + taken.size, r->rest.size - taken.size};
+    const td_bytes taken = {r->rest.at, r->code ? 0 : size};
+    r->rest = (td_bytes){r->rest.at + taken.size, r->rest.size - taken.size};
     return taken;
 }
 
 static int32_t integer(reader *r, const char *name, int32_t least, int32_t most)
 {
     int32_t value = least;
-    const td_span bytes = take(r, sizeof value, name);
+    const td_bytes bytes = take(r, sizeof value, name);
     memcpy(&value, bytes.at, bytes.size);
     if (!r->code && (value < least || value > most))
         r->code =
@@ -46,7 +46,7 @@ static int32_t integer(reader *r, const char *name, int32_t least, int32_t most)
 static td_layer_input scalar(reader *r)
 {
     td_layer_input input = {.is_scalar = true};
-    const td_span bytes = take(r, sizeof input.scalar, "scalar");
+    const td_bytes bytes = take(r, sizeof input.scalar, "scalar");
     memcpy(&input.scalar, bytes.at, bytes.size);
     return input;
 }
@@ -119,7 +119,7 @@ static void read_layer(reader *r, int32_t index, td_layer *layer)
 static void read_operand(reader *r, td_arena *arena, td_operand *operands)
 {
     td_operand *described = &operands[operand(r)];
-    const td_span name = take(r, (uint64_t)integer(r, "name's length", 0, INT32_MAX), "name");
+    const td_bytes name = take(r, (uint64_t)integer(r, "name's length", 0, INT32_MAX), "name");
     const size_t length = (size_t)td_min((int64_t)name.size, NAME_KEPT);
     char *copy = td_arena_take(arena, length + 1, 1);
     if (!r->code && (!copy || described->name))
@@ -152,7 +152,7 @@ static void read_header(reader *r, td_network *network)
     take(r, sizeof(int32_t), "header");
 
     const size_t trailer = 2 * sizeof(int32_t);
-    const td_span body = take(r, r->rest.size < trailer ? 0 : r->rest.size - trailer, "layers");
+    const td_bytes body = take(r, r->rest.size < trailer ? 0 : r->rest.size - trailer, "layers");
     const bool was_whole = !r->code;
     network->layer_count = integer(r, "number of layers", 1, MAX_LAYERS);
     network->operand_count = integer(r, "number of operands", 1, MAX_OPERANDS);
@@ -188,7 +188,7 @@ static td_code read_network(reader *r, td_arena *arena, td_network *network)
                : td_invalid(r->error, "the file has %zu bytes too many", r->rest.size);
 }
 
-td_code td_network_read(td_span file, td_arena *arena, td_network *network, td_error *error)
+td_code td_network_read(td_bytes file, td_arena *arena, td_network *network, td_error *error)
 {
     reader r = {file, .error = error};
     const td_code code = read_network(&r, arena, network);

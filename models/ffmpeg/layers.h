@@ -42,8 +42,8 @@ typedef struct td_layer {
     int32_t mode; /* the activation, the fill, or the op */
     int32_t edge, kernel, stride, dilation, block;
     int32_t in_channels, out_channels;
-    td_span weights, bias; /* in the file, and not aligned; the bias may be empty */
-    int32_t pads[4][2];    /* before and after, for N, H, W and C */
+    td_bytes weights, bias; /* in the file, and not aligned; the bias may be empty */
+    int32_t pads[4][2];     /* before and after, for N, H, W and C */
 } td_layer;
 
 typedef struct td_network {
@@ -53,4 +53,4 @@ typedef struct td_network {
 } td_network;
 
 /* Checks each field by itself. The network borrows from the file and the arena. */
-td_code td_network_read(td_span file, td_arena *arena, td_network *network, td_error *error);
+td_code td_network_read(td_bytes file, td_arena *arena, td_network *network, td_error *error);

@@ -250,7 +250,7 @@ static td_code add_outputs(td_writer *w, const td_network *network, const value 
     return w->graph.n_output ? TD_OK : td_invalid(error, "none of its operands is an output");
 }
 
-td_code td_ffmpeg_translate(td_span file, bool for_runtime, td_snapshot *onnx, td_error *error)
+td_code td_ffmpeg_translate(td_bytes file, bool for_runtime, td_snapshot *onnx, td_error *error)
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     td_network network = {0};

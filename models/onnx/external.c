@@ -145,7 +145,7 @@ static td_code read_tensor(const void *context, const Td__Onnx__Tensor *tensor, 
     return code;
 }
 
-td_code td_read_external_data(td_span model, const char *path, td_snapshot *to,
+td_code td_read_external_data(td_bytes model, const char *path, td_snapshot *to,
                               td_data_file **files, td_error *error)
 {
     return td_inline_external_data(model, read_tensor, &(search){path, files}, to, error);

@@ -15,7 +15,7 @@ typedef struct td_data_file {
 
 /* Copies a model, with its external data in place, and adds to *files. It reads nothing outside the
  * folder of the model's file, whatever links lead there. */
-td_code td_read_external_data(td_span model, const char *path, td_snapshot *to,
+td_code td_read_external_data(td_bytes model, const char *path, td_snapshot *to,
                               td_data_file **files, td_error *error);
 
 bool td_data_files_have_changed(const td_data_file *files);

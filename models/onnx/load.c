@@ -159,16 +159,16 @@ static td_code read_outline(td_model *owner, td_snapshot *source, const char *pa
     const ProtobufCMessageDescriptor *type = &td__onnx__model__descriptor;
     td_arena *arena = &owner->arena;
     td_outline outline;
-    TD_TRY(td_outline_read(type, td_snapshot_span(source), arena, &outline, error));
+    TD_TRY(td_outline_read(type, td_snapshot_bytes(source), arena, &outline, error));
     if (outline.has_external_data) {
         if (!path)
             return td_invalid(error, "it has external data, but no folder to find that in");
         TD_CLEANUP(td_snapshot_clear) td_snapshot original = *source;
         *source = (td_snapshot){original.limit};
-        TD_TRY(td_read_external_data(td_snapshot_span(&original), path, source, &owner->data_files,
+        TD_TRY(td_read_external_data(td_snapshot_bytes(&original), path, source, &owner->data_files,
                                      error));
         td_arena_clear(arena);
-        TD_TRY(td_outline_read(type, td_snapshot_span(source), arena, &outline, error));
+        TD_TRY(td_outline_read(type, td_snapshot_bytes(source), arena, &outline, error));
     }
     *model = (Td__Onnx__Model *)outline.message;
     const char *lacking = !(*model)->graph             ? "graph"
@@ -188,7 +188,7 @@ td_code td_onnx_load(td_model *model, td_snapshot *source, const char *path,
 
     td_error reason;
     size_t operator_count;
-    const td_code code = td_native_load(model, outline, td_snapshot_span(source),
+    const td_code code = td_native_load(model, outline, td_snapshot_bytes(source),
                                         (td_port *)model->info.inputs.at, &operator_count, &reason);
     if (code == TD_OK && (operator_count <= MANY_OPERATORS || !options->has_runtime))
         return TD_OK;

@@ -37,7 +37,7 @@ typedef struct native {
 typedef struct loader {
     td_model *model;
     native *graph;
-    td_span source;
+    td_bytes source;
     td_error *error;
     size_t operator_count;
 } loader;
@@ -218,7 +218,7 @@ static void clear(void *content)
         td_tensor_destroy(&graph->symbols[i].constant);
 }
 
-td_code td_native_load(td_model *model, const Td__Onnx__Model *outline, td_span source,
+td_code td_native_load(td_model *model, const Td__Onnx__Model *outline, td_bytes source,
                        td_port *inputs, size_t *operator_count, td_error *error)
 {
     static const td_form form = {build, clear};

@@ -44,11 +44,11 @@ static void put(uint8_t *to, size_t *size, const void *bytes, size_t count)
 
 /* Counts the bytes of the elements, and stores them unless `to` is NULL. One element of a list is
  * encoded as a packed list of one is, so the wire type makes no difference. */
-static td_code gather(td_span message, td_dtype dtype, uint8_t *to, size_t *size, td_error *error)
+static td_code gather(td_bytes message, td_dtype dtype, uint8_t *to, size_t *size, td_error *error)
 {
     *size = 0;
     while (message.size > 0) {
-        td_wire_field field;
+        td_onnx_field field;
         TD_TRY(td_take_field(&message, &field, error));
         const bool is_typed = field.number == field_of(dtype);
         if (field.number == TD__ONNX__TENSOR__FIELD__RAW_DATA ||
@@ -65,7 +65,7 @@ static td_code gather(td_span message, td_dtype dtype, uint8_t *to, size_t *size
     return TD_OK;
 }
 
-td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_span source, td_tensor *tensor,
+td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_bytes source, td_tensor *tensor,
                             td_error *error)
 {
     td_spec spec = {.shape.rank = (int64_t)outline->n_dims};
@@ -77,7 +77,7 @@ td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_span source, td_
         spec.shape.dims[i] = outline->dims[i];
     TD_TRY(td_spec_check(&spec, "tensor", error));
 
-    const td_span message = {source.at + outline->source_offset, outline->source_size};
+    const td_bytes message = {source.at + outline->source_offset, outline->source_size};
     size_t size;
     TD_TRY(gather(message, spec.dtype, NULL, &size, error));
     if (size != td_spec_bytes(&spec))
@@ -94,7 +94,7 @@ td_code td_tensor_proto_parse(const void *bytes, size_t size, td_tensor *tensor,
         return td_invalid(error, "it has %zu bytes; a TensorProto has from 1 to %zu", size,
                           TD_MAX_MODEL_BYTES);
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
-    const td_span source = {bytes, size};
+    const td_bytes source = {bytes, size};
     td_outline outline;
     TD_TRY(td_outline_read(&td__onnx__tensor__descriptor, source, &arena, &outline, error));
     if (outline.has_external_data)

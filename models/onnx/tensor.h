@@ -12,5 +12,5 @@ td_code td_onnx_dtype(int64_t type, td_dtype *dtype, td_error *error);
 
 /* Reads a tensor of an outline, from the bytes that the outline was made of. Free it with
  * td_tensor_destroy. */
-td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_span source, td_tensor *tensor,
+td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_bytes source, td_tensor *tensor,
                             td_error *error);

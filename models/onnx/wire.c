@@ -11,7 +11,7 @@ enum {
     LENGTH_BYTES = 5,
 };
 
-bool td_take_varint(td_span *rest, uint64_t *value)
+bool td_take_varint(td_bytes *rest, uint64_t *value)
 {
     *value = 0;
     for (int shift = 0; shift < 64 && rest->size > 0; shift += 7) {
@@ -29,13 +29,13 @@ static td_code corrupt(const char *detail, td_error *error)
     return td_invalid(error, "it is not ONNX, or is corrupt or truncated: %s", detail);
 }
 
-td_code td_take_field(td_span *rest, td_wire_field *field, td_error *error)
+td_code td_take_field(td_bytes *rest, td_onnx_field *field, td_error *error)
 {
     const uint8_t *start = rest->at;
     uint64_t tag, size = 0;
     if (!td_take_varint(rest, &tag) || tag < 8 || tag > UINT32_MAX)
         return corrupt("a field has no valid number", error);
-    td_span ahead = *rest;
+    td_bytes ahead = *rest;
     bool is_whole = true;
     switch (tag & 7) {
     case PROTOBUF_C_WIRE_TYPE_VARINT:
@@ -49,9 +49,9 @@ td_code td_take_field(td_span *rest, td_wire_field *field, td_error *error)
     }
     if (!is_whole || size > rest->size)
         return corrupt("a field runs past the end", error);
-    *field = (td_wire_field){
+    *field = (td_onnx_field){
         tag >> 3, tag & 7, {start, (size_t)(rest->at - start) + size}, {rest->at, size}};
-    *rest = (td_span){rest->at + size, rest->size - size};
+    *rest = (td_bytes){rest->at + size, rest->size - size};
     return TD_OK;
 }
 
@@ -90,7 +90,7 @@ static void end_field(rewriter *r, size_t start)
     pad_varint(r->to->bytes + start - LENGTH_BYTES, r->to->size - start);
 }
 
-static td_code put_external_data(rewriter *r, td_span message)
+static td_code put_external_data(rewriter *r, td_bytes message)
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     td_outline tensor;
@@ -103,7 +103,7 @@ static td_code put_external_data(rewriter *r, td_span message)
     return TD_OK;
 }
 
-static td_code end_tensor(rewriter *r, td_span message, bool is_external)
+static td_code end_tensor(rewriter *r, td_bytes message, bool is_external)
 {
     r->has_external_data |= is_external;
     if (r->read)
@@ -123,7 +123,7 @@ static bool keeps_tensor_field(const rewriter *r, uint64_t number)
            number < TD__ONNX__TENSOR__FIELD__SOURCE_OFFSET;
 }
 
-static td_code charge(rewriter *r, const ProtobufCFieldDescriptor *known, td_span value)
+static td_code charge(rewriter *r, const ProtobufCFieldDescriptor *known, td_bytes value)
 {
     const ProtobufCMessageDescriptor *type = known->descriptor;
     r->decoded_bytes += FIELD_COST + (known->type == PROTOBUF_C_TYPE_MESSAGE ? type->sizeof_message
@@ -137,11 +137,11 @@ static td_code charge(rewriter *r, const ProtobufCFieldDescriptor *known, td_spa
     return TD_OK;
 }
 
-static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_span message,
+static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_bytes message,
                        int depth);
 
 static td_code rewrite_field(rewriter *r, const ProtobufCFieldDescriptor *known,
-                             const td_wire_field *field, int depth)
+                             const td_onnx_field *field, int depth)
 {
     TD_TRY(charge(r, known, field->value));
     const bool has_length = field->type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
@@ -158,7 +158,7 @@ static td_code rewrite_field(rewriter *r, const ProtobufCFieldDescriptor *known,
     return TD_OK;
 }
 
-static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_span message,
+static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_bytes message,
                        int depth)
 {
     if (depth > MAX_DEPTH)
@@ -166,8 +166,8 @@ static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_s
     const bool is_tensor = type == &td__onnx__tensor__descriptor;
     bool is_external = false;
     uint64_t seen = 0;
-    for (td_span rest = message; rest.size > 0;) {
-        td_wire_field field;
+    for (td_bytes rest = message; rest.size > 0;) {
+        td_onnx_field field;
         TD_TRY(td_take_field(&rest, &field, r->error));
         const ProtobufCFieldDescriptor *known =
             protobuf_c_message_descriptor_get_field(type, (unsigned)field.number);
@@ -192,7 +192,7 @@ static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_s
     return is_tensor ? end_tensor(r, message, is_external) : TD_OK;
 }
 
-td_code td_outline_read(const ProtobufCMessageDescriptor *type, td_span source, td_arena *arena,
+td_code td_outline_read(const ProtobufCMessageDescriptor *type, td_bytes source, td_arena *arena,
                         td_outline *outline, td_error *error)
 {
     TD_CLEANUP(td_snapshot_clear) td_snapshot bytes = {TD_MAX_MODEL_BYTES};
@@ -208,7 +208,7 @@ td_code td_outline_read(const ProtobufCMessageDescriptor *type, td_span source, 
     return TD_OK;
 }
 
-td_code td_inline_external_data(td_span model, td_external_reader *read, const void *context,
+td_code td_inline_external_data(td_bytes model, td_external_reader *read, const void *context,
                                 td_snapshot *to, td_error *error)
 {
     rewriter r = {model.at, to, read, context, .error = error};

@@ -102,7 +102,7 @@ static const char *write_tensor(td_writer *w, int type, td_axes shape, const voi
     return tensor.name;
 }
 
-const char *td_write_floats(td_writer *w, td_axes shape, td_span bytes)
+const char *td_write_floats(td_writer *w, td_axes shape, td_bytes bytes)
 {
     return write_tensor(w, TD_ONNX_FLOAT, shape, bytes.at, bytes.size);
 }

@@ -27,7 +27,7 @@ void td_set_text(td_writer *w, const char *name, const char *value);
 void td_set_list(td_writer *w, const char *name, td_axes values);
 
 /* Constants. */
-const char *td_write_floats(td_writer *w, td_axes shape, td_span bytes);
+const char *td_write_floats(td_writer *w, td_axes shape, td_bytes bytes);
 const char *td_write_number(td_writer *w, float value);
 const char *td_write_integer(td_writer *w, int64_t value);
 const char *td_write_list(td_writer *w, td_axes values);

@@ -230,7 +230,7 @@ static td_code read_pipeline(td_pipeline_reader *r, json_t *json)
     return td_model_try(r->model, ports, r->error);
 }
 
-td_code td_pipeline_load(td_model *model, td_span text, const td_model_options *options,
+td_code td_pipeline_load(td_model *model, td_bytes text, const td_model_options *options,
                          td_error *error)
 {
     static const td_form form = {build, clear};
