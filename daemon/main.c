@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "daemon/daemon.h"
 #include "daemon/ops/systemd.h"
-#include "daemon/rpc/server.h"
+#include "daemon/rpc/tuning.h"
 #include "host/guard.h"
 #include "host/log.h"
 
@@ -73,7 +73,7 @@ static td_code read_command_line(int argc, char **argv, td_command_line *line, e
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
-    td_server_prepare_process();
+    td_prepare_grpc();
 
     /* Page faults dominate large messages, so the heap keeps its pages until the daemon is idle. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);

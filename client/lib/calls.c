@@ -1,6 +1,6 @@
 /* The blocking calls. */
+#include "client/lib/kept.h"
 #include "client/lib/retry.h"
-#include "client/lib/stream.h"
 #include "client/lib/unary.h"
 #include "core/program.h"
 #include "core/tensor.h"

@@ -1,7 +1,7 @@
 #include "client/lib/connection.h"
 
+#include "client/lib/kept.h"
 #include "client/lib/options.h"
-#include "client/lib/stream.h"
 #include "client/lib/target.h"
 #include "proto/messages.h"
 
@@ -19,7 +19,7 @@ typedef struct way {
 
 /* With retries, gRPC 1.51 never ends a cancelled stream that began with large messages. So unary
  * calls have a channel of their own, which like any other connects only when it is used. */
-static grpc_channel *create_channel(const way *w, const char *policy, bool retries)
+static grpc_channel *create_channel(const way *w, const char *uri, const char *policy, bool retries)
 {
     grpc_arg args[] = {
         TD_NO_COMPRESSION, td_string_arg(GRPC_ARG_SERVICE_CONFIG, policy),
@@ -37,7 +37,7 @@ static grpc_channel *create_channel(const way *w, const char *policy, bool retri
         td_string_arg(GRPC_ARG_DEFAULT_AUTHORITY, w->target.authority), /* last, being optional */
     };
     const grpc_channel_args used = {TD_COUNT(args) - !*w->target.authority, args};
-    return grpc_channel_create(w->target.uri, w->credentials, &used);
+    return grpc_channel_create(uri, w->credentials, &used);
 }
 
 static td_code create_channels(td_client *client, const td_client_options *options, td_error *error)
@@ -58,11 +58,12 @@ static td_code create_channels(td_client *client, const td_client_options *optio
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, grpc_init);
     TD_TRY(td_options_credentials(options, &w.credentials, error));
-    client->channels[TD_TO_HOME] = create_channel(&w, "{}", false);
-    client->channels[TD_TO_ANY] =
-        w.is_local ? client->channels[TD_TO_HOME] : create_channel(&w, "{" SPREAD "}", false);
+    client->channels[TD_TO_HOME] = create_channel(&w, w.target.uri, "{}", false);
+    client->channels[TD_TO_ANY] = w.is_local
+                                      ? client->channels[TD_TO_HOME]
+                                      : create_channel(&w, w.target.turned, "{" SPREAD "}", false);
     if (!w.is_local && options->retry_seconds >= 0)
-        client->retrying = create_channel(&w, "{" SPREAD ", " RETRY "}", true);
+        client->retrying = create_channel(&w, w.target.turned, "{" SPREAD ", " RETRY "}", true);
     grpc_channel_credentials_release(w.credentials);
     return TD_OK;
 }

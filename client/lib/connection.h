@@ -25,7 +25,7 @@ struct td_client {
     td_blocks *blocks;
 
     pthread_mutex_t lock;
-    td_stream *kept_streams; /* idle ones, for blocking calls */
+    struct td_kept_stream *kept_streams;
 
     char address[];
 };

@@ -22,6 +22,7 @@ static void receive(td_duplex *duplex)
 
 static void open_call(td_duplex *duplex)
 {
+    duplex->began_ns = td_now_ns();
     duplex->call = grpc_channel_create_call(
         duplex->client->channels[duplex->route], NULL, GRPC_PROPAGATE_DEFAULTS, duplex->queue,
         grpc_slice_from_static_string(TD_METHOD("Stream")), NULL, td_grpc_time(INT64_MAX), NULL);
@@ -46,6 +47,12 @@ void td_duplex_send(td_duplex *duplex, grpc_byte_buffer *message)
                            {GRPC_OP_SEND_INITIAL_METADATA,
                             .data.send_initial_metadata = {duplex->ours.count, duplex->ours.at}}};
     start(duplex, ops, 1 + is_first, &duplex->is_sending);
+}
+
+void td_duplex_finish(td_duplex *duplex)
+{
+    duplex->outgoing = NULL;
+    start(duplex, &(grpc_op){GRPC_OP_SEND_CLOSE_FROM_CLIENT}, 1, &duplex->is_sending);
 }
 
 static td_happening close_call(td_duplex *duplex, td_error *ending)

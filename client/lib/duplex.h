@@ -10,6 +10,8 @@ typedef struct td_duplex {
     td_route route;  /* of the next call */
     grpc_call *call; /* NULL until the first message, and after the call has ended */
 
+    int64_t began_ns;
+
     /* The address of each is the tag of its batch. */
     bool is_sending, is_receiving, awaits_status;
 
@@ -32,6 +34,9 @@ void td_duplex_init(td_duplex *duplex, td_client *client);
 
 /* Takes the message, and starts a call if there is none. No other may be on its way. */
 void td_duplex_send(td_duplex *duplex, grpc_byte_buffer *message);
+
+/* Says that no more messages follow. Needs a call, with none on its way. */
+void td_duplex_finish(td_duplex *duplex);
 
 /* Needs a call. Gives a message, which the caller owns, or why the call has ended. */
 td_happening td_duplex_wait(td_duplex *duplex, int64_t until_ns, grpc_byte_buffer **message,

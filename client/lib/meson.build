@@ -1,6 +1,6 @@
 client_library = static_library('tdclient',
   'blocks.c', 'calls.c', 'connection.c', 'duplex.c', 'errand.c', 'inference.c',
-  'options.c', 'registrar.c', 'reply.c', 'retry.c', 'status.c', 'stream.c',
+  'kept.c', 'options.c', 'registrar.c', 'reply.c', 'retry.c', 'status.c', 'stream.c',
   'target.c', 'unary.c',
   dependencies: inference_proto,
 )

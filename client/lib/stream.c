@@ -8,6 +8,10 @@
 /* A call that has been quiet for longer may have ended unseen. */
 enum { FRESH_NS = 1000000 };
 
+/* Balancers choose for each call, so the stream of blocking requests begins a new one this often.
+ */
+enum { TURN_NS = 100000000 };
+
 typedef struct ticket {
     td_errand errand;
     uint64_t id;               /* the caller's; the message has the stream's own, which is unique */
@@ -27,7 +31,6 @@ struct td_stream {
     size_t count;      /* in all three */
     ticket *filling;   /* whose reply's chunks are coming */
     size_t room_bytes; /* what the last reply needed: the guess for outputs that are not known */
-    td_stream *next;   /* among those that the client keeps */
 };
 
 td_code td_stream_open(td_client *client, td_stream **opened, td_error *error)
@@ -282,43 +285,25 @@ void td_stream_close(td_stream *stream)
     free(stream);
 }
 
-static td_stream *take_kept(td_client *client)
+td_completion td_stream_run(td_stream *stream, td_errand *errand)
 {
-    pthread_mutex_lock(&client->lock);
-    td_stream *stream = client->kept_streams;
-    if (stream)
-        client->kept_streams = stream->next;
-    pthread_mutex_unlock(&client->lock);
-    return stream;
-}
-
-static void keep(td_client *client, td_stream *stream)
-{
-    pthread_mutex_lock(&client->lock);
-    LL_PREPEND(client->kept_streams, stream);
-    pthread_mutex_unlock(&client->lock);
-}
-
-td_code td_run_on_stream(td_client *client, td_errand *errand, td_reply **reply, td_error *error)
-{
-    td_stream *stream = take_kept(client);
-    if (!stream)
-        TD_TRY(td_stream_open(client, &stream, error));
+    td_duplex *duplex = &stream->duplex;
     td_completion completion = {0};
     reroute(stream, td_errand_route(errand));
-    if (submit(stream, errand, 0, &completion.error) == TD_OK)
-        td_stream_next(stream, 1e9, &completion);
-    if (completion.error.code == TD_DEADLINE_EXCEEDED)
-        td_duplex_hang_up(&stream->duplex); /* which cancels the work */
-    keep(client, stream);
-    if (!completion.reply)
-        return td_fail(error, completion.error.code, "%s", completion.error.message);
-    *reply = completion.reply;
-    return TD_OK;
-}
+    if (submit(stream, errand, 0, &completion.error) != TD_OK)
+        return completion;
 
-void td_close_kept_streams(td_client *client)
-{
-    while (client->kept_streams)
-        td_stream_close(take_kept(client));
+    /* The daemon's status then follows the reply, so moving on costs no round trip. */
+    const bool moves_on = stream->sent && duplex->route == TD_TO_ANY &&
+                          !td_unix_path(stream->client->address) &&
+                          td_now_ns() - duplex->began_ns > TURN_NS;
+    if (moves_on)
+        td_duplex_finish(duplex);
+    td_stream_next(stream, 1e9, &completion);
+    for (const int64_t until = td_now_ns() + TURN_NS;
+         moves_on && duplex->call && pump(stream, until);)
+        ;
+    if (moves_on || completion.error.code == TD_DEADLINE_EXCEEDED)
+        td_duplex_hang_up(duplex); /* which cancels any work */
+    return completion;
 }

@@ -4,7 +4,5 @@
 #include "client/lib/connection.h"
 #include "client/lib/errand.h"
 
-/* Takes a planned errand, leaving it zeroed, and runs it on a stream that the client keeps. */
-td_code td_run_on_stream(td_client *client, td_errand *errand, td_reply **reply, td_error *error);
-
-void td_close_kept_streams(td_client *client);
+/* Takes a planned errand, leaving it zeroed, and runs it on a stream with nothing pending. */
+td_completion td_stream_run(td_stream *stream, td_errand *errand);

@@ -1,14 +1,14 @@
 #include "client/lib/target.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "proto/address.h"
 #include "proto/channel.h"
 
-enum { MOST_ADDRESSES = 64 };
+enum { MOST_ADDRESSES = 48 }; /* which fit a URI */
 
 typedef struct address_list {
     size_t count;
@@ -42,7 +42,7 @@ const char *td_default_address(char room[static PATH_MAX])
 /* gRPC reads a target as a URI, in which some of a path's bytes would mean something else. */
 static void target_of_path(const char *path, td_target *target)
 {
-    *target = (td_target){TD_UNIX_PREFIX, "localhost"};
+    *target = (td_target){TD_UNIX_PREFIX, .authority = "localhost"};
     while (path[0] == '/' && path[1] == '/')
         path++;
     for (char *next = target->uri + strlen(target->uri); *path; path++)
@@ -69,28 +69,32 @@ static td_code resolve_list(const char *address, address_list *list, td_error *e
 }
 
 /* gRPC's lists are of one family, so with any IPv6 address the others are mapped into it. */
+static void write_list(const address_list *list, size_t first, char *uri)
+{
+    bool has_ipv6 = false;
+    for (size_t i = 0; i < list->count; i++)
+        has_ipv6 |= list->at[i].ss_family == AF_INET6;
+    char *next = stpcpy(uri, has_ipv6 ? "ipv6:" : "ipv4:");
+    for (size_t i = 0; i < list->count; i++) {
+        const struct sockaddr_storage *each = &list->at[(first + i) % list->count];
+        char host[64] = "", port[8] = "";
+        getnameinfo((const struct sockaddr *)each, sizeof *each, host, sizeof host, port,
+                    sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+        next += sprintf(next,
+                        !has_ipv6                    ? "%s:%s,"
+                        : each->ss_family == AF_INET ? "[::ffff:%s]:%s,"
+                                                     : "[%s]:%s,",
+                        host, port);
+    }
+    next[-1] = '\0';
+}
+
 static td_code target_of_list(const char *address, td_target *target, td_error *error)
 {
     address_list list;
     TD_TRY(resolve_list(address, &list, error));
-    bool has_ipv6 = false;
-    for (size_t i = 0; i < list.count; i++)
-        has_ipv6 |= list.at[i].ss_family == AF_INET6;
-    char *next = stpcpy(target->uri, has_ipv6 ? "ipv6:" : "ipv4:");
-    for (size_t i = 0; i < list.count; i++) {
-        const struct sockaddr_in *v4 = (const struct sockaddr_in *)&list.at[i];
-        const struct sockaddr_in6 *v6 = (const struct sockaddr_in6 *)&list.at[i];
-        const bool is_v4 = list.at[i].ss_family == AF_INET;
-        char host[INET6_ADDRSTRLEN];
-        inet_ntop(list.at[i].ss_family, is_v4 ? (const void *)&v4->sin_addr : &v6->sin6_addr, host,
-                  sizeof host);
-        next += sprintf(next,
-                        !has_ipv6 ? "%s:%d,"
-                        : is_v4   ? "[::ffff:%s]:%d,"
-                                  : "[%s]:%d,",
-                        host, ntohs(is_v4 ? v4->sin_port : v6->sin6_port));
-    }
-    next[-1] = '\0';
+    write_list(&list, 0, target->uri);
+    write_list(&list, (size_t)td_now_ns() / 1000, target->turned);
     address += strspn(address, ", ");
     snprintf(target->authority, sizeof target->authority, "%.*s", (int)strcspn(address, ", "),
              address);
@@ -112,6 +116,7 @@ td_code td_target_of(const char *address, td_target *target, td_error *error)
         return target_of_list(address, target, error);
     else
         snprintf(target->uri, sizeof target->uri, "%s", address);
+    memcpy(target->turned, target->uri, sizeof target->turned);
     return TD_OK;
 }
 

@@ -8,7 +8,8 @@
 
 typedef struct td_target {
     char uri[PATH_MAX];
-    char authority[320]; /* "" for the one that the URI implies */
+    char turned[PATH_MAX]; /* the same from a random start, or new clients would all begin alike */
+    char authority[320];   /* "" for the one that the URI implies */
 } td_target;
 
 /* The user's own daemon, unless only the system's is there. The result may lie in `room`. */

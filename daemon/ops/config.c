@@ -1,10 +1,10 @@
 #include "daemon/ops/config.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 
 #include "core/error.h"
+#include "core/spelling.h"
 #include "daemon/ops/ini.h"
 #include "daemon/rpc/listener.h"
 #include "proto/text_file.h"
@@ -15,30 +15,17 @@ typedef struct reading {
     bool seen[TD_SETTING_COUNT];
 } reading;
 
-/* The fewest letters to add, drop or change. Only the first few dozen of `name` count. */
-static int64_t edit_distance(const char *typed, const char *name)
-{
-    int64_t row[64];
-    const int64_t length = (int64_t)strnlen(name, TD_COUNT(row) - 1);
-    for (int64_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *typed; typed++) {
-        int64_t diagonal = row[0]++;
-        for (int64_t j = 1; j <= length; j++) {
-            const int64_t changed = diagonal + (tolower((unsigned char)*typed) != name[j - 1]);
-            diagonal = row[j];
-            row[j] = td_min(changed, td_min(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 static const char *nearest_name(const char *typed)
 {
-    const char *nearest = td_setting_table[0].name;
-    for (size_t i = 1; i < TD_SETTING_COUNT; i++)
-        if (edit_distance(typed, td_setting_table[i].name) < edit_distance(typed, nearest))
-            nearest = td_setting_table[i].name;
+    const char *nearest = "";
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < TD_SETTING_COUNT; i++) {
+        const char *name = td_setting_table[i].name;
+        const int64_t distance =
+            td_edit_distance(typed, (int)strlen(typed), name, (int)strlen(name));
+        nearest = distance < least ? name : nearest;
+        least = td_min(least, distance);
+    }
     return nearest;
 }
 

@@ -1,5 +1,5 @@
 daemon_sources += files(
   'acceptor.c', 'call.c', 'descriptors.c', 'inflate.c', 'listener.c', 'peers.c',
-  'receive.c', 'send.c', 'server.c', 'socket.c',
+  'receive.c', 'send.c', 'server.c', 'socket.c', 'tuning.c',
 )
 daemon_dependencies += dependency('zlib')

@@ -1,21 +1,18 @@
 #include "daemon/rpc/server.h"
 
-#include <dlfcn.h>
 #include <grpc/grpc_posix.h>
 #include <pthread.h>
 #include <utlist.h>
 
 #include "core/error.h"
 #include "daemon/rpc/call.h"
+#include "daemon/rpc/tuning.h"
 
 enum {
     WAITS_PER_METHOD = 4,
-    KEEPALIVE_MS = 60000,
-    HANDSHAKE_MS = 10000,
     /* An idle client reads nothing, so it never sees a shutdown, and would hold it up for good.
      * This long after the last call has ended, its reply is on its way and connections are cut. */
     LAST_REPLY_MS = 100,
-    QUOTA_SLACK = 16 << 20,
     PATROL_MS = 100, /* while claims wait for memory */
 };
 
@@ -142,57 +139,6 @@ static void *poll_queue(void *argument)
     return NULL;
 }
 
-/* Debian 12 builds Abseil with this debugging aid on, and gRPC spends a tenth of a small call in
- * it. Its switch, absl::SetMutexDeadlockDetectionMode, has no C name. */
-static void stop_deadlock_detection(void)
-{
-    void (*set_mode)(int) = (void (*)(int))dlsym(
-        RTLD_DEFAULT, "_ZN4absl7debian329SetMutexDeadlockDetectionModeENS0_15OnDeadlockCycleE");
-    if (set_mode)
-        set_mode(0);
-}
-
-/* On its newer endpoints, gRPC no longer names an adopted connection by its descriptor, which is
- * all that tells whose a call is. Older versions complain of a switch that they do not know. */
-static void keep_descriptor_names(void)
-{
-    enum { FIRST_CORE_VERSION = 48 };
-    if (strtol(grpc_version_string(), NULL, 10) >= FIRST_CORE_VERSION)
-        setenv("GRPC_EXPERIMENTS", "-event_engine_for_all_other_endpoints", true);
-}
-
-static grpc_server *create_grpc_server(const td_settings *settings)
-{
-    /* A message's size is known only once gRPC has buffered it; only a quota bounds that. */
-    grpc_resource_quota *quota = grpc_resource_quota_create("tensord");
-    grpc_resource_quota_resize(
-        quota, (size_t)td_max(settings->memory / 2, 2 * settings->max_message + QUOTA_SLACK));
-
-    grpc_arg args[] = {
-        /* gRPC would let a small message inflate past every limit: see inflate.c. */
-        td_integer_arg(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0),
-        /* Sizes and deadlines are checked here, so gRPC's filters for them would only cost. */
-        td_integer_arg(GRPC_ARG_MINIMAL_STACK, 1),
-        /* Probing would widen the windows, and so buffer messages that are not yet admitted. */
-        td_integer_arg(GRPC_ARG_HTTP2_BDP_PROBE, 0),
-        td_integer_arg(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 256 << 10),
-        td_integer_arg(GRPC_ARG_MAX_CONCURRENT_STREAMS, (int)settings->max_calls),
-        td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
-        td_integer_arg(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, TD_PING_MS / 4),
-        td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
-        /* For TLS ports. A second daemon must not share one. gRPC 1.51 ignores the last. */
-        td_integer_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),
-        td_integer_arg(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, HANDSHAKE_MS),
-        td_integer_arg("grpc.max_allowed_incoming_connections", (int)settings->max_connections),
-        {GRPC_ARG_POINTER,
-         GRPC_ARG_RESOURCE_QUOTA,
-         {.pointer = {quota, grpc_resource_quota_arg_vtable()}}},
-    };
-    grpc_server *server = grpc_server_create(&(grpc_channel_args){TD_COUNT(args), args}, NULL);
-    grpc_resource_quota_unref(quota);
-    return server;
-}
-
 static void add_endpoint(td_server *server, const td_settings *settings, const td_method *method,
                          void *context)
 {
@@ -202,12 +148,6 @@ static void add_endpoint(td_server *server, const td_settings *settings, const t
     server->endpoints[server->endpoint_count++] =
         (td_endpoint){server,         method,        context,    registration, settings,
                       server->budget, server->peers, on_arrived, on_ended};
-}
-
-void td_server_prepare_process(void)
-{
-    stop_deadlock_detection();
-    keep_descriptor_names();
 }
 
 td_code td_server_create(const td_server_options *options, td_server **created, td_error *error)
@@ -228,7 +168,7 @@ td_code td_server_create(const td_server_options *options, td_server **created, 
 
     grpc_init();
     *server = (td_server){
-        .grpc = create_grpc_server(settings),
+        .grpc = td_create_grpc_server(settings),
         .plaintext = grpc_insecure_server_credentials_create(),
         .queue = grpc_completion_queue_create_for_next(NULL),
         .peers = peers,

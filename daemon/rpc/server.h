@@ -26,9 +26,6 @@ typedef struct td_server_options {
     void *context;
 } td_server_options;
 
-/* Before any thread starts. */
-void td_server_prepare_process(void);
-
 td_code td_server_create(const td_server_options *options, td_server **server, td_error *error);
 
 /* Before the start. gRPC cannot adopt a TLS connection, so it binds these ports itself. */

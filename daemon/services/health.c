@@ -59,6 +59,14 @@ static void end_watch(td_call *call)
     td_call_end(call, &w->last, &(td_error){TD_UNAVAILABLE, "the daemon is stopping"});
 }
 
+static void cancel_watch(td_call *call)
+{
+    watch *w = td_call_state(call);
+    if (w->is_open)
+        td_call_end(call, NULL, &(td_error){TD_CANCELLED, "the watch was cancelled"});
+    w->is_open = false;
+}
+
 static void begin_watch(td_call *call, td_message *message)
 {
     watch *w = td_call_state(call);
@@ -80,6 +88,6 @@ static void begin_watch(td_call *call, td_message *message)
 const td_method *const td_health_methods[] = {
     &(const td_method){"/grpc.health.v1.Health/Check", .received = check, .is_public = true},
     &(const td_method){"/grpc.health.v1.Health/Watch", TD_SMALL_MESSAGE, sizeof(watch), begin_watch,
-                       end_watch, end_watch, .is_public = true},
+                       cancel_watch, end_watch, .is_public = true},
     NULL,
 };

@@ -5,14 +5,15 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import PATIENCE, TENSORCTL, Daemon, environment, tensorctl, wait_until
+from harness import PATIENCE, TENSORCTL, Daemon, environment, pb, tensorctl, wait_until
 from pki import serve_tls
 
 ANY_PORT = "--listen=127.0.0.1:0"
 
 
 def answered(daemon):
-    return sum(each["requests"] for each in daemon.ctl_json("status")["traffic"])
+    traffic = daemon.stub.Status(pb.StatusRequest(), timeout=PATIENCE).requests
+    return sum(outcome.count for each in traffic for outcome in each.outcomes)
 
 
 def crash(daemon):
@@ -23,14 +24,16 @@ def crash(daemon):
 
 @contextlib.contextmanager
 def load(server, length, **env):
-    """Calls until a request fails. Gives a function that waits for some daemons to be busy."""
+    """Calls until a request fails. Gives a function that waits for daemons to be busy."""
     np.save("x", np.ones(length, np.uint8))
-    bench = [TENSORCTL, "bench", "--concurrency=6", "--seconds=600", "reduce", "sum", "x.npy"]
+    bench = [TENSORCTL, "bench", "--concurrency=2", "--seconds=600", "reduce", "sum", "x.npy"]
     env |= {"TENSORD_SERVER": server, "TENSORD_RETRY_SECONDS": str(PATIENCE)}
 
     def await_traffic(*daemons):
-        enough = sum(map(answered, daemons)) + 12
-        wait_until(lambda: client.poll() is not None or sum(map(answered, daemons)) > enough)
+        enough = {daemon: answered(daemon) + 3 for daemon in daemons}
+        wait_until(
+            lambda: client.poll() is not None or all(answered(d) > enough[d] for d in daemons)
+        )
         assert client.poll() is None, client.stderr.read()
 
     with subprocess.Popen(bench, env=environment(**env), stderr=subprocess.PIPE) as client:
