@@ -26,8 +26,9 @@ enum { TD_CODE_COUNT = TD_UNAUTHENTICATED + 1 };
 #define TD_AUTHORIZATION_KEY "authorization"
 #define TD_BEARER "Bearer "
 
-/* A trailer of a unary call that failed by the daemon's decision, so that it is not tried again. */
-#define TD_FINAL_KEY "tensord-final"
+/* The trailer, with a value of -1, of a unary call that failed by the daemon's decision. It keeps
+ * gRPC's retries, and ours, from taking a request that crashed one backend to every other. */
+#define TD_FINAL_KEY "grpc-retry-pushback-ms"
 
 /* How often a client may ping a daemon that sends it nothing. */
 enum { TD_PING_MS = 20000 };

@@ -12,7 +12,7 @@ static grpc_op status_of(td_call *call)
     const bool is_final = outbox->code != TD_OK && method && method->intake != TD_MANY_MESSAGES;
     if (is_final)
         outbox->final = (grpc_metadata){grpc_slice_from_static_string(TD_FINAL_KEY),
-                                        grpc_slice_from_static_string("1")};
+                                        grpc_slice_from_static_string("-1")};
     return (grpc_op){GRPC_OP_SEND_STATUS_FROM_SERVER,
                      .data.send_status_from_server = {
                          is_final, &outbox->final, (grpc_status_code)outbox->code, &outbox->text}};

@@ -29,7 +29,7 @@ struct td_server {
 
     /* The poller's, once it runs. */
     td_event shut_down;
-    bool is_draining, is_shut_down, is_closing;
+    bool is_draining, is_shut_down, is_closing, owes_waits;
     td_call *calls;
     int64_t next_patrol_ns, pulse_ms;
     gpr_timespec next_pulse;
@@ -43,7 +43,23 @@ struct td_server {
 static void await_call(td_endpoint *endpoint)
 {
     td_server *server = endpoint->server;
-    server->call_count += td_call_await(endpoint, server->grpc, server->queue);
+    server->call_count++;
+    if (!td_call_await(endpoint, server->grpc, server->queue)) {
+        endpoint->owed_waits++;
+        server->owes_waits = true;
+    }
+}
+
+/* Without this, a method would go deaf for good after a few failures to allocate. */
+static void repay_waits(td_server *server)
+{
+    server->owes_waits = false;
+    for (td_endpoint *each = server->endpoints; each < server->endpoints + server->endpoint_count;
+         each++) {
+        while (each->owed_waits > 0 && td_call_await(each, server->grpc, server->queue))
+            each->owed_waits--;
+        server->owes_waits |= each->owed_waits > 0;
+    }
 }
 
 /* Waits fail once the server drains, so the count of calls reaches 0 only then. */
@@ -99,7 +115,7 @@ static gpr_timespec time_after(int64_t ms)
 
 static gpr_timespec next_wake(const td_server *server)
 {
-    if (server->call_count > 0 && !td_budget_has_waiters(server->budget))
+    if (server->call_count > 0 && !server->owes_waits && !td_budget_has_waiters(server->budget))
         return server->next_pulse;
     return time_after(server->call_count > 0 ? PATROL_MS : LAST_REPLY_MS);
 }
@@ -132,6 +148,8 @@ static void *poll_queue(void *argument)
         else if (server->pulse_ms > 0)
             server->next_pulse = time_after(server->pulse_ms);
         atomic_store_explicit(&server->turns, server->turns + 1, memory_order_relaxed);
+        if (server->owes_waits)
+            repay_waits(server);
         if (td_budget_has_waiters(server->budget))
             patrol(server);
     }

@@ -1,5 +1,6 @@
 """Health, reflection, /healthz, /metrics and tensorctl status."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, empty_pb2, unknown_fields
 from harness import PATIENCE, failed_start, pb, plugin_folder, refused, request, wait_until
+from inference import Server, adder, failing
 from operating import HEALTH, NOT_SERVING, SERVICE_UNKNOWN, SERVING, fetch
 
 HTTP = "--http=127.0.0.1:0"
@@ -109,14 +111,14 @@ def test_metrics_and_status_count_what_happened(start_gated, gate):
     ]
     with refused("INVALID_ARGUMENT"):
         daemon.compute(x, pool={"mode": "MAX", "kernel": [9]})
-    failing = daemon.stub.Execute.future(gate.request())
+    doomed = daemon.stub.Execute.future(gate.request())
     gate.next_job().fail()
     graph = request(x, pool={"mode": "MAX", "kernel": [1]})
     graph.steps.add(reduce={"mode": "SUM"})
     graph.destinations.add(resident="kept")
     daemon.execute(graph)
 
-    code = failing.code().name
+    code = doomed.code().name
     calls = 'tensord_calls_total{method="/tensord.v1.Tensord/Execute",code="OK"}'
     wait_until(lambda: scrape(daemon).get(calls) == 4)
     samples = scrape(daemon)
@@ -144,6 +146,22 @@ def test_metrics_and_status_count_what_happened(start_gated, gate):
         ("pool", "none", 1, 1),
     ]
     assert re.search(r"^reduce +- +cpu +3 +0 ", daemon.ctl("status").stdout, re.MULTILINE)
+
+
+def test_models_are_labels_up_to_a_bound():
+    names = [f"m{number}" for number in range(410)]
+    files = dict.fromkeys([f"{name}.onnx" for name in names], adder(1))
+    with contextlib.closing(Server("models", files, HTTP)) as server:
+        with failing("INVALID_ARGUMENT"):
+            server.infer("m0", x=np.int8([1]))
+        for name in names:
+            server.infer(name, x=np.float32([1]))
+        samples, status = scrape(server), server.ctl_json("status")
+    requests = {key: count for key, count in samples.items() if key.startswith("tensord_requests")}
+    assert len(requests) == len(status["traffic"]) == 401
+    assert sum(requests.values()) == 411
+    assert [count for key, count in requests.items() if 'model="(other)"' in key] == [11]
+    assert [count for key, count in samples.items() if re.match('tensord_errors.*"m0"', key)] == [1]
 
 
 def test_outside_text_stays_text(start_daemon):

@@ -2,10 +2,13 @@
 
 import contextlib
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import pytest
 from harness import PATIENCE, TENSORCTL, Daemon, environment, pb, tensorctl, wait_until
+from mimic import Mimic
 from pki import serve_tls
 
 ANY_PORT = "--listen=127.0.0.1:0"
@@ -78,6 +81,51 @@ def test_resident_tensors_stay_with_the_first_daemon_that_answers(start_daemon):
         assert "42" in tensorctl("reduce", "sum", "@x", env=env).stdout
     tensorctl("rm", "x", env=env)
     assert (answered(first), answered(second)) == (5, 0)
+
+
+def test_grpc_itself_retries_a_small_stateless_call(daemon):
+    attempts = []
+
+    def relay(message, context):
+        attempts.append(dict(context.invocation_metadata()).get("grpc-previous-rpc-attempts"))
+        if len(attempts) < 3:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "no daemon yet")
+        return daemon.execute(pb.ExecuteRequest.FromString(message)).SerializeToString()
+
+    methods = {"Execute": grpc.unary_unary_rpc_method_handler(relay)}
+    proxy = grpc.server(
+        ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("tensord.v1.Tensord", methods)]
+    )
+    server = f"--server=127.0.0.1:{proxy.add_insecure_port('127.0.0.1:0')}"
+    proxy.start()
+    try:
+        np.save("x", np.int32([20, 22]))
+        assert "42" in tensorctl(server, "reduce", "sum", "x.npy").stdout
+        assert attempts == [None, "1", "2"]
+        attempts.clear()
+        tensorctl(server, "put", "x", "x.npy", status=3)
+        assert attempts == [None]
+    finally:
+        proxy.stop(None)
+
+
+def test_a_request_that_crashes_a_backend_is_not_tried_again(start_daemon):
+    mimic = Mimic(start_daemon, ANY_PORT)
+    daemon = mimic.daemon
+    mimic.await_ready()
+    mimic.break_("run", "crash")
+    np.save("x", np.int32([20, 22]))
+    done = tensorctl(
+        "--server", daemon.tcp_address, "reduce", "sum", "x.npy", "--backend=mimic", status=3
+    )
+    assert "cannot reach" not in done.stderr
+    assert answered(daemon) == 1
+
+    mimic.mend()
+    mimic.await_ready()
+    status = daemon.ctl_json("status")
+    assert [each["restarts"] for each in status["backends"] if each["name"] == "mimic"] == [1]
+    assert [(each["backend"], each["errors"]) for each in status["traffic"]] == [("mimic", 1)]
 
 
 def test_a_list_has_only_hosts_and_ports():

@@ -16,6 +16,7 @@ import pytest
 from cryptography import x509
 from harness import (
     PATIENCE,
+    ROOT,
     TENSORD,
     failed_start,
     pb,
@@ -326,6 +327,21 @@ def test_tensorctl_speaks_it_all(secure, rng):
         "it must be 0 or 1": {"TLS": "please"},
     }.items():
         assert phrase in ctl("ls", status=1, **variables)
+
+
+def test_the_manual_leads_to_a_secured_call(start_daemon):
+    manual = (ROOT / "docs/operating.md").read_text().replace("box.example", "localhost")
+    server, client, certificates = re.findall(r"```sh\n(.*?)```", manual, re.DOTALL)[:3]
+    preparation, flags = server.split("\ntensord ")
+    subprocess.run(["sh", "-ec", f"{preparation}\n{certificates}"], capture_output=True, check=True)
+    flags = flags.replace("0.0.0.0:8001", "127.0.0.1:0").split()
+    port = start_daemon(*flags, "--tls-client-ca=clients.pem").tcp_address.split(":")[1]
+
+    env = dict(re.findall(r"(TENSORD_\w+)=(\S+)", client.replace("8001", port)))
+    assert "token alice" in tensorctl("status", env=env).stdout
+    del env["TENSORD_TOKEN_FILE"]
+    pair = "--tls-cert=camera-1.pem", "--tls-key=camera-1.key"
+    assert "/CN=camera-1" in tensorctl("status", *pair, env=env).stdout
 
 
 def test_a_token_does_not_leave_the_machine_in_the_clear(start_daemon):
