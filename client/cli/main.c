@@ -43,6 +43,7 @@ static td_code work(const options *o, td_error *error)
 
 int main(int argc, char **argv)
 {
+    setenv("GRPC_VERBOSITY", "NONE", false); /* its log repeats what our message says */
     options o;
     td_error error;
     if (parse_options(argc, argv, &o, &error) != TD_OK) {

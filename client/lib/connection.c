@@ -82,6 +82,7 @@ td_code td_client_open(const td_client_options *given, td_client **opened, td_er
     *client = (td_client){
         .timeout_seconds = options.timeout_seconds,
         .retry_seconds = options.retry_seconds,
+        .uses_tls = options.tls,
         .blocks = td_blocks_create(options.inline_only ? NULL : path, options.timeout_seconds),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -142,6 +143,9 @@ td_code td_client_explain(const td_client *client, td_code code, bool was_lost, 
     const int cause = path ? td_probe(path) : 0;
     if (cause != 0)
         td_error_set(error, code, "%s", strerror(cause));
+    /* A TLS port hangs up on plaintext without a word. */
+    if (error && !path && !client->uses_tls && strstr(error->message, "Socket closed"))
+        td_error_prefix(error, "it hung up, so it has stopped or it speaks only TLS");
     td_error_prefix(error, "cannot reach tensord at %s", client->address);
     return code;
 }

@@ -21,6 +21,7 @@ struct td_client {
     grpc_channel *retrying;            /* to any daemon, for unary calls; may be NULL */
     char *authorization;               /* may be NULL */
     double timeout_seconds, retry_seconds;
+    bool uses_tls;
     atomic_bool was_answered;
     td_blocks *blocks;
 

@@ -320,6 +320,7 @@ def test_tensorctl_speaks_it_all(secure, rng):
     assert "expired" in ctl("ls", TOKEN=OLD, status=1)
     assert "cannot reach" in ctl("ls", TOKEN=BOB, TLS_CA="stranger.pem", status=3)
     assert "cannot reach" in ctl("ls", TOKEN=BOB, TLS_NAME="another.test", status=3)
+    assert "speaks only TLS" in ctl("ls", TLS_CA="", status=3)
     for phrase, variables in {
         "must be given together": {"TLS_CERT": "carol.pem"},
         "is not PEM text": {"TLS_CA": "token"},
