@@ -2,7 +2,16 @@
 
 #include "core/util.h"
 
-enum { LONG_NS = 2000000, LOOK_EVERY_NS = 20000000, MOST_WAIT_NS = 2000000000, THREADS_PER_RUN = 4 };
+enum {
+    LONG_NS = 2000000,
+    LOOK_EVERY_NS = 20000000,
+    MOST_WAIT_NS = 2000000000,
+    THREADS_PER_RUN = 4
+};
+
+/* Only a run that is alone shows its width, and a busy machine makes any look narrow. So it takes
+ * several to let runs overlap, and they are then watched alone again from time to time. */
+enum { PROOF_RUNS = 4, FREE_RUNS = 64 };
 
 static int64_t processor_ns(void)
 {
@@ -18,7 +27,7 @@ void turns_init(turns *all, int threads)
 
 static bool must_wait(const turns *all, int64_t waited_ns)
 {
-    return all->last_ns > LONG_NS && !all->is_narrow &&
+    return all->last_ns > LONG_NS && all->begun >= all->free_until &&
            all->running >= td_max(all->threads / THREADS_PER_RUN, 1) &&
            waited_ns < td_min(all->last_ns * 2 * THREADS_PER_RUN, MOST_WAIT_NS);
 }
@@ -43,10 +52,13 @@ void turn_end(turns *all, turn mine)
     const int64_t took = td_now_ns() - mine.began_ns;
     const int64_t used = mine.number ? processor_ns() - mine.used_ns : 0;
     pthread_mutex_lock(&all->lock);
-    if (mine.number == all->begun && took > LONG_NS)
-        all->is_narrow = (double)used < 1.1 * (double)took;
+    if (mine.number == all->begun && took > LONG_NS) {
+        const bool is_narrow = (double)used < 1.1 * (double)took;
+        all->narrow_runs = is_narrow ? (int)td_min(all->narrow_runs + 1, PROOF_RUNS) : 0;
+        all->free_until = all->narrow_runs == PROOF_RUNS ? all->begun + FREE_RUNS : 0;
+    }
     all->last_ns = took;
     all->running--;
     pthread_mutex_unlock(&all->lock);
-    pthread_cond_signal(&all->ended);
+    pthread_cond_broadcast(&all->ended);
 }

@@ -13,7 +13,8 @@ typedef struct turns {
     int running;
     int64_t begun;   /* runs, ever */
     int64_t last_ns; /* what the last run took */
-    bool is_narrow;  /* the last long run that was alone used little more than one processor */
+    int narrow_runs; /* in a row, of the long ones that were alone: they used about one processor */
+    int64_t free_until; /* the count of runs up to which none waits */
 } turns;
 
 typedef struct turn {

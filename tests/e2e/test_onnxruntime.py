@@ -135,6 +135,19 @@ def test_a_run_is_cancelled_and_then_nothing_spins(server):
     assert children(server) == [pid]
 
 
+def test_long_runs_of_one_model_get_past_one_that_does_not_end(server):
+    def settle(_=None):
+        return server.infer("looper", turns=np.int64([5000]), x=np.float32([1]))["y"]
+
+    expected = settle()
+    np.testing.assert_allclose(expected, np.sqrt(3 / 5000), rtol=0.01)
+    call, pid = begin_endless_run(server)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(settle, range(6))) == [expected] * 6
+    call.cancel()
+    wait_until(lambda: is_asleep(pid))
+
+
 def test_models_are_loaded_again_after_a_crash(server):
     call, pid = begin_endless_run(server)
     os.kill(pid, signal.SIGKILL)
