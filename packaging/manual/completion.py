@@ -14,9 +14,7 @@ def first_operands(program: Command, command: Command) -> list[str]:
     """The words that may follow a command. None means a file."""
     if not command.wraps_command:
         return command.modes
-    return [
-        each.name for each in program.commands if command is program or not each.wraps_command
-    ]
+    return [each.name for each in program.commands if command is program or not each.wraps_command]
 
 
 def bash(program: Command) -> str:

@@ -55,4 +55,6 @@ def config(program: Command, template: str, paths: dict[str, str]) -> str:
         comment = textwrap.fill(option.text, 100, initial_indent="# ", subsequent_indent="# ")
         return f"{comment}\n#{option.name} = {option.argument or 'yes|no'}"
 
-    return fill(template, paths | {"SETTINGS": "\n\n".join(map(describe_setting, program.settings))})
+    return fill(
+        template, paths | {"SETTINGS": "\n\n".join(map(describe_setting, program.settings))}
+    )
