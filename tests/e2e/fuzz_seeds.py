@@ -134,6 +134,22 @@ def op():
     return (bytes(rng.randrange(128 if i % 4 else 256) for _ in range(40)) for i in range(40))
 
 
+def child():
+    def answer(wanted=-1, code=0, length=3, offset=0, cut=0):
+        return struct.pack("=bBBdbbqQ8s", wanted, code, cut, 1e-3, 3, 1, length, offset, b"why")
+
+    greeting = struct.pack("=B8sb", 0, b"", 1) + struct.pack("=bBb8s", 1, 1, 2, b"device")
+    ready = greeting + answer() * 2
+    yield ready + answer()
+    yield ready + answer(offset=(4 << 20) - 8)
+    yield ready + answer(wanted=1, length=1000) + answer() * 2
+    yield ready + answer(wanted=2) * 5
+    yield ready + answer(code=13)
+    yield ready + answer(cut=9)
+    yield greeting + answer(code=12)
+    yield b"\x0eno driver"
+
+
 def graph():
     return (path.read_bytes() for path in sorted((ROOT / "examples").glob("*.json")))
 

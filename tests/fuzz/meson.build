@@ -2,6 +2,7 @@
 targets = {'op': [check]}
 if get_option('service').allowed()
   targets += {
+    'child': [daemon],
     'config': [daemon],
     'file': [formats],
     'graph': [graphfile],
