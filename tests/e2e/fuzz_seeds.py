@@ -1,19 +1,17 @@
 """Valid inputs for each target of tests/fuzz. As a script, it takes a target and a folder."""
 
-import io
 import random
 import struct
 import sys
-import wave
 from pathlib import Path
 
 import inference
 import numpy as np
+import samples
 from harness import ROOT, pb, tensor
 from inference import oip
 from model_files import native
-from onnx import helper, numpy_helper
-from PIL import Image
+from onnx import helper
 
 X = np.arange(96, dtype=np.float32).reshape(2, 3, 4, 4)
 REGION = struct.unpack("=Q", b"REGION!!")[0]
@@ -194,34 +192,10 @@ def model():
     yield from (b"\2" + each for each in graph())
 
 
-def saved(save):
-    stream = io.BytesIO()
-    save(stream)
-    return stream.getvalue()
-
-
-def save_sound(stream):
-    with wave.open(stream, "wb") as sound:
-        sound.setparams((2, 2, 8000, 0, "NONE", ""))
-        sound.writeframes(bytes(range(32)))
-
-
 def file():
-    x, picture = X[0, :2, :2], Image.fromarray(X[0].T.astype(np.uint8))
-    for save in (
-        lambda to: np.save(to, x),
-        lambda to: np.save(to, np.asfortranarray(x, ">i2")),
-        lambda to: picture.save(to, "png"),
-        lambda to: picture.convert("P").save(to, "png", transparency=0, bits=4),
-        lambda to: picture.save(to, "jpeg"),
-        save_sound,
-    ):
-        yield b"\0" + saved(save)
-    yield b"\x08" + saved(lambda to: np.savez_compressed(to, x=x, y=x))
-    header = b'{"x":{"dtype":"F32","shape":[2,2,4],"data_offsets":[0,64]},"__metadata__":{}}'
-    yield b"\4" + struct.pack("<Q", len(header)) + header + x.tobytes()
-    yield b"\3" + numpy_helper.from_array(x).SerializeToString()
-    yield b"\3" + helper.make_tensor("x", 7, [2], [1, -2]).SerializeToString()
+    for name, content in samples.small_files().items():
+        path = {".csv": 1, ".json": 2, ".pb": 3, ".safetensors": 4}.get(Path(name).suffix, 0)
+        yield bytes([path]) + content
     yield b'\1\xef\xbb\xbfTitle\r\n\r\n"a";b\r\n1,5;-2e3\r\n"1.000,25";nan\r\n'
     yield b"\1" + "1\t2\n3\t4\n".encode("utf-16")
     yield b'\2[[1, 2.5], ["nan", -3]]'

@@ -21,7 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const char *const paths[] = {NULL, "x.csv", "x.json", "x.pb", "x.safetensors"};
     if (size == 0)
         return 0;
-    reading in = {data + 1, size - 1, data[0] & 8 ? "x" : NULL, {.max_decoded = 1 << 20}};
+    static const char *const keys[] = {"x", "2-", "a,b", "rgb"};
+    const char *key = data[0] & 8 ? keys[size % TD_COUNT(keys)] : NULL;
+    reading in = {data + 1, size - 1, key, {.max_decoded = 1 << 20}};
     in.hints.dtype = (td_dtype)((data[0] >> 4) % (TD_BOOL + 1));
     td_error error = {0};
     tensor_file file = {0};
