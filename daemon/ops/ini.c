@@ -30,6 +30,9 @@ static char *next_line(char *line, int room, void *state)
         return NULL;
     }
     *(char *)mempcpy(line, r->rest, length) = '\0';
+    /* No-break spaces, which come with lines that are copied from a web page. */
+    for (char *space = line; (space = strstr(space, "\xc2\xa0"));)
+        memset(space, ' ', 2);
     r->rest += length;
     r->rest += strncmp(r->rest, "\r\n", 2) == 0 ? 2 : *r->rest != '\0';
     return line;

@@ -69,6 +69,8 @@ static series *series_of(series **table, const char *op, const char *backend, co
                  length = offsetof(labels, model) + model_bytes;
     memcpy(key.model, model, model_bytes);
     series *found;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): a pointer's bytes are set
+     */
     HASH_FIND(hh, *table, &key, length, found);
     if (found)
         return found;

@@ -28,7 +28,7 @@ def assert_max_steps(daemon, most):
 @pytest.mark.parametrize(
     "text",
     [
-        "threads=1\nmax-steps=3",
+        "threads=1\nmax-steps=\u00a03",
         "\ufeff[tensord]\r\n; a note\r\n\r\nthreads = 1\r\nmax-steps : 3  \r\n",
         "# a note\rthreads = 1\rmax-steps = 3\r",
         "threads = 1\n\tmax-steps = 3 # indented, and no continuation\n",

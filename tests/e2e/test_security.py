@@ -10,7 +10,6 @@ import subprocess
 import time
 from pathlib import Path
 
-import grpc
 import numpy as np
 import pytest
 from cryptography import x509
