@@ -14,7 +14,7 @@
 #include "core/error.h"
 
 /* A wave of files is decoded in parallel, while the daemon works on the wave before. */
-enum { WAVE = PIPELINE_DEPTH / 2, WAVE_FILE_BYTES = 32 << 20 };
+enum { LEAST_WAVE = 2, MOST_WAVE = PIPELINE_DEPTH / 2, WAVE_BYTES = 64 << 20 };
 
 typedef struct item {
     char *word;
@@ -34,7 +34,8 @@ typedef struct batch {
     pipeline pipeline;
     item *items;
     size_t count, capacity, failures;
-    call *calls; /* a ring of PIPELINE_DEPTH */
+    int64_t largest; /* of the decoded inputs, in bytes */
+    call *calls;     /* a ring of PIPELINE_DEPTH */
 } batch;
 
 static void call_clear(call *c)
@@ -154,16 +155,12 @@ static void open_in_wave(void *context, int64_t place)
                          &c->failure);
 }
 
+/* A file's size says little of its tensor's, so the largest so far is the guide. */
 static int64_t wave_size(const batch *b)
 {
-    int64_t size = 0, bytes = 0;
-    for (size_t i = b->pipeline.begun; i < b->count && size < WAVE && bytes < WAVE_FILE_BYTES;
-         i++) {
-        struct stat status;
-        bytes += stat(b->items[i].word, &status) == 0 ? status.st_size : WAVE_FILE_BYTES / 2;
-        size++;
-    }
-    return size;
+    const int64_t fitting = b->pipeline.begun ? WAVE_BYTES / (b->largest + 1) : 0;
+    return td_min(td_clamp(fitting, LEAST_WAVE, MOST_WAVE),
+                  (int64_t)(b->count - b->pipeline.begun));
 }
 
 static td_code prepare(batch *b, const item *it, call *c, td_error *error)
@@ -179,6 +176,7 @@ static void submit_next(batch *b)
 {
     call *c = &b->calls[b->pipeline.begun % PIPELINE_DEPTH];
     td_error failure = c->failure;
+    b->largest = td_max(b->largest, (int64_t)c->subject.file.memory.capacity);
     if (failure.code == TD_OK && prepare(b, &b->items[b->pipeline.begun], c, &failure) == TD_OK)
         pipeline_submit(&b->pipeline, &b->request->graph);
     else

@@ -67,16 +67,15 @@ static void quote_odd_numbers(const text *source, FILE *stream)
     }
 }
 
-static td_code load(const reading *in, json_t **root, td_error *error)
+static td_code load(const text *source, json_t **root, td_error *error)
 {
-    TD_CLEANUP(text_clear) text source = {0}, quoted = {0};
-    TD_TRY(text_decode(in->bytes, in->size, &source, error));
-    if (parse_json(source.at, source.size, root, NULL) == TD_OK)
+    if (parse_json(source->at, source->size, root, NULL) == TD_OK)
         return TD_OK;
+    TD_CLEANUP(text_clear) text quoted = {0};
     FILE *stream = open_memstream(&quoted.copy, &quoted.size);
     if (!stream)
         return td_out_of_memory(error);
-    quote_odd_numbers(&source, stream);
+    quote_odd_numbers(source, stream);
     return fclose(stream) == 0 ? parse_json(quoted.copy, quoted.size, root, error)
                                : td_out_of_memory(error);
 }
@@ -182,8 +181,12 @@ static td_code read_value(const reading *in, const json_t *value, tensor_file *o
 
 td_code json_read(const reading *in, tensor_file *out, td_error *error)
 {
+    TD_CLEANUP(text_clear) text source = {0};
+    TD_TRY(text_decode(in->bytes, in->size, &source, error));
+    if (!in->key && read_json_numbers(in, &source, out))
+        return TD_OK;
     json_auto_t *root = NULL, *keys = json_array();
-    TD_TRY(load(in, &root, error));
+    TD_TRY(load(&source, &root, error));
     if (!in->key && (!json_is_object(root) || is_described(root)))
         return read_value(in, root, out, error);
     if (!json_is_object(root))
@@ -197,8 +200,10 @@ td_code json_read(const reading *in, tensor_file *out, td_error *error)
 
 td_code json_list(const reading *in, json_t *keys, td_error *error)
 {
+    TD_CLEANUP(text_clear) text source = {0};
+    TD_TRY(text_decode(in->bytes, in->size, &source, error));
     json_auto_t *root = NULL;
-    TD_TRY(load(in, &root, error));
+    TD_TRY(load(&source, &root, error));
     add_member_names(root, keys);
     return TD_OK;
 }

@@ -5,7 +5,8 @@ formats_dependencies = [
 ]
 formats = declare_dependency(
   link_with: static_library('tdformats',
-    'audio.c', 'format.c', 'heading.c', 'image.c', 'jpeg.c', 'json.c', 'mapping.c', 'npy.c',
+    'audio.c', 'format.c', 'heading.c', 'image.c', 'jpeg.c', 'json.c',
+    'json_numbers.c', 'mapping.c', 'npy.c',
     'npz.c', 'number.c', 'onnx.c', 'parallel.c', 'png.c', 'raw.c', 'reader.c', 'reorder.c',
     'rows.c', 'safetensors.c', 'table.c', 'text.c', 'text_writers.c',
     dependencies: formats_dependencies,

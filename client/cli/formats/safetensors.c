@@ -102,11 +102,11 @@ td_code safetensors_write(const td_output *outputs, size_t count, FILE *stream, 
                             json_pack("{s:s,s:o,s:[II]}", "dtype", type_names[spec->dtype], "shape",
                                       shape_to_json(&spec->shape), "data_offsets", begin, end));
     }
-    TD_AUTO_FREE char *text = json_dumps(header, JSON_COMPACT);
-    if (!text || json_object_size(header) != count)
+    TD_AUTO_FREE char *json = json_dumps(header, JSON_COMPACT);
+    if (!json || json_object_size(header) != count)
         return td_invalid(error, "each tensor needs a name of its own, in UTF-8");
-    const int64_t length = td_round_up((int64_t)strlen(text), LENGTH_BYTES);
+    const int64_t length = td_round_up((int64_t)strlen(json), LENGTH_BYTES);
     fwrite(&length, LENGTH_BYTES, 1, stream);
-    fprintf(stream, "%-*s", (int)length, text);
+    fprintf(stream, "%-*s", (int)length, json);
     return raw_write(sorted, count, stream, error);
 }
