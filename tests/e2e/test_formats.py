@@ -1,5 +1,6 @@
 """Archives, ONNX tensors, JSON and raw bytes, and how a file's format is found."""
 
+import itertools
 import json
 import os
 import pickle
@@ -52,6 +53,19 @@ def test_a_pipe_is_read_like_a_file_and_a_cut_file_is_refused(name):
     if not name.endswith("sv"):
         assert refusal(save(name, content[:-5])).startswith(f"tensorctl: {name}: ")
         assert not Path("unwritten.npy").exists()
+
+
+def test_damaged_files_are_read_or_refused_one_by_one(daemon, rng):
+    """As a batch, so that one process, which CI runs under sanitizers, meets them all."""
+    Path("damaged").mkdir()
+    for trial, (name, content) in itertools.product(range(60), FILES.items()):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[rng.integers(0, damaged.size, 2)] = rng.choice(damaged, 2)
+        save(f"damaged/{trial}-{name}", damaged.tobytes())
+    done = daemon.ctl("reduce", "any", "damaged", "--json", "--max-decoded=1M", status=1)
+    *refused, _summary = done.stderr.splitlines()
+    assert len(refused) + len(done.stdout.splitlines()) == 60 * len(FILES)
+    assert all(line.isascii() and line.isprintable() for line in refused)
 
 
 def test_bytes_count_for_more_than_a_name():
