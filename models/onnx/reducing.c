@@ -19,6 +19,17 @@ static td_term *integer_mean(td_builder *b, td_reduce reduce, td_term *x)
     return td_combine_scalar(b, TD_BINARY_DIV, sum, (double)count);
 }
 
+static td_term *reduce_integers(td_builder *b, td_reduce reduce, td_term *x)
+{
+    if (reduce.mode == TD_REDUCE_MEAN)
+        return integer_mean(b, reduce, x);
+
+    /* A root or a logarithm that is whole may come out an ulp short, and would truncate to one
+     * less. */
+    td_term *y = apply_reduce(b, reduce, x);
+    return td_is_float(y->spec.dtype) ? td_combine_scalar(b, TD_BINARY_MUL, y, 1 + 0x1p-50) : y;
+}
+
 static td_term *lower_reduce(td_node *node)
 {
     td_builder *b = node->b;
@@ -27,6 +38,7 @@ static td_term *lower_reduce(td_node *node)
                         .keep_dims = td_integer_attribute(node, "keepdims", 1)};
     if (!td_need_rank(b, x))
         return x;
+    const td_dtype dtype = x->spec.dtype;
 
     /* No axis is folded, but the square or the logarithm is still taken. */
     if (reduce.axes.count == 0 && td_integer_attribute(node, "noop_with_empty_axes", 0)) {
@@ -34,9 +46,8 @@ static td_term *lower_reduce(td_node *node)
         x = td_apply(b, &(td_op){TD_OP_UNSQUEEZE, .unsqueeze = {reduce.axes}}, x, NULL);
     }
     /* ONNX keeps the input's type, where our integers widen. */
-    const td_dtype dtype = x->spec.dtype;
-    const bool is_integer_mean = reduce.mode == TD_REDUCE_MEAN && !td_is_float(dtype);
-    return td_convert(b, (is_integer_mean ? integer_mean : apply_reduce)(b, reduce, x), dtype);
+    return td_is_float(dtype) ? apply_reduce(b, reduce, x)
+                              : td_convert(b, reduce_integers(b, reduce, x), dtype);
 }
 
 static td_term *lower_arg(td_node *node)

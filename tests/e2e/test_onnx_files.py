@@ -3,8 +3,10 @@
 import os
 from pathlib import Path
 
+import inference
 import numpy as np
 import onnx
+from harness import wait_until
 from model_files import Served, assert_close, assert_refused, assert_survives_damage, onnx_model
 from onnx import helper, numpy_helper
 from onnx.helper import make_node as node
@@ -111,6 +113,12 @@ def test_external_data_is_read_from_the_models_folder():
     with Served(files) as served:
         for name, y in {"ours": X + W, "whole": X @ W, "nested": W, "triton": X @ W * 2}.items():
             assert_close(served.infer(name, {"x": X})["y"], y)
+
+
+def test_new_external_data_is_reloaded():
+    with Served({"m.onnx": with_weights("Add", external("w.bin")), "w.bin": W.tobytes()}) as served:
+        inference.save(served.models / "w.bin", X.tobytes())
+        wait_until(lambda: (served.infer("m", {"x": X})["y"] == 2 * X).all())
 
 
 def test_external_data_from_anywhere_else_is_refused(tmp_path):

@@ -118,8 +118,17 @@ def test_integer_reductions_are_exact():
             case("ReduceMean", np.int64([2**60 + 1, 2**60 + 5]), 2**60 + 3),
             case("ReduceMean", np.int32([-3, -4]), -3),
             case("ReduceMean", np.ones(49, np.int32), 1),
-            case("ReduceL2", np.int32([2, 3, 6]), 7),
             case("ReduceMax", np.uint64([2**64 - 1, 5]), 2**64 - 1),
+        ]
+    )
+
+
+def test_whole_roots_and_logarithms_do_not_truncate_to_less():
+    n = np.arange(-2000, 2000)[:, None]
+    check(
+        [
+            ([node(name, ["x"], ["y"], axes=[1])], {"x": x}, {"y": y}, {"opset": 13})
+            for name, x, y in [("ReduceL2", n * [2, 3, 6], 7 * abs(n)), ("ReduceLogSumExp", n, n)]
         ]
     )
 
