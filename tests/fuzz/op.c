@@ -88,6 +88,15 @@ static void reduce(choices *c, trial *t)
     t->op = (td_op){TD_OP_REDUCE, .reduce = r};
 }
 
+/* The reference counts a window's places in 64 bits. The request target takes larger windows. */
+static bool has_countable_window(const td_op *op)
+{
+    double places = 1;
+    for (int64_t axis = 0; op->kind == TD_OP_POOL && axis < op->pool.kernel.count; axis++)
+        places *= (double)op->pool.kernel.at[axis];
+    return places < 0x1p62;
+}
+
 static harness plugin = {.only = -1};
 
 static const char *from_environment(void *context, const char *name)
@@ -132,7 +141,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     const int64_t inputs = td_shape_elements(&t.input.shape),
                   outputs = td_shape_elements(&job.outputs[0].shape);
-    if (inputs <= MOST_ELEMENTS && outputs <= MOST_ELEMENTS &&
+    if (has_countable_window(&t.op) && inputs <= MOST_ELEMENTS && outputs <= MOST_ELEMENTS &&
         td_shape_elements(&t.mask.shape) <= MOST_ELEMENTS)
         run_trial(&plugin, &t);
     REQUIRE(plugin.tally.failed == 0);
