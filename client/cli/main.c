@@ -43,7 +43,8 @@ static td_code work(const options *o, td_error *error)
 
 int main(int argc, char **argv)
 {
-    setenv("GRPC_VERBOSITY", "NONE", false); /* its log repeats what our message says */
+    setenv("GRPC_DNS_RESOLVER", "native", false); /* its own knows no box.local */
+    setenv("GRPC_VERBOSITY", "NONE", false);      /* its log repeats what our message says */
     options o;
     td_error error;
     if (parse_options(argc, argv, &o, &error) != TD_OK) {

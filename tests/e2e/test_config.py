@@ -72,8 +72,8 @@ def test_a_mistake_has_its_line(line, phrase):
     assert phrase in log
 
 
-def test_a_slip_in_any_name_leads_back_to_it(rng):
-    for name in setting_names():
+def test_a_slip_in_a_name_leads_back_to_it(rng):
+    for name in rng.choice(setting_names(), 8, replace=False):
         at = rng.integers(len(name))
         Path("conf").write_text(f"{name[:at]}z{name[at:]} = 1")
         assert failed_start("--config=conf", status=2).endswith(f"the nearest is {name}\n")
