@@ -59,8 +59,10 @@ td_plan_cache *td_plan_cache_create(const td_backend_device *device)
 /* Call with the lock held. */
 static td_cached_plan *evict(td_plan_cache *cache, td_cached_plan *idle)
 {
+    // NOLINTBEGIN(clang-analyzer-core.NullDereference): it is in both
     DL_DELETE(cache->idle, idle);
-    HASH_DEL(cache->by_job, idle); // NOLINT(clang-analyzer-core.NullDereference): it is there
+    HASH_DEL(cache->by_job, idle);
+    // NOLINTEND(clang-analyzer-core.NullDereference)
     cache->idle_count--;
     return idle;
 }

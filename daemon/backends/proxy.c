@@ -156,17 +156,14 @@ static td_code try_run(const td_backend_device *device, td_handle plan, double e
     TD_TRY(
         td_channel_enter(td_child_of(device->backend), plan.life, &launch->wait, &channel, error));
     channel->watch.estimate = estimate;
-    remote_run r;
-    r.channel = channel;
-    r.shapes = shapes;
-    r.launch = launch;
+    remote_run r = {channel, shapes, launch};
     TD_TRY(lay_desk(&r, error));
 
     const td_order order = {TD_ORDER_RUN,           device->index,
                             shapes->input_count,    shapes->output_count,
                             .handle = plan.pointer, .bytes = channel->desk_used};
     channel->desk_used = TD_DESK_BYTES; /* the rest is the child's */
-    td_answer answer;
+    td_answer answer = {0};
     const int64_t start = td_now_ns();
     TD_TRY(see_through(&r, order, &answer, error));
     launch->compute_ns =

@@ -18,3 +18,6 @@ if get_option('service').allowed()
     suite: 'unit',
   )
 endif
+
+# A test builds this outside the tree. It is here so that the linters know its flags.
+shared_module('rowsum', '../../examples/plugin/rowsum.c', include_directories: includes, build_by_default: false)

@@ -4,9 +4,12 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pytest
 from data_path import HALVE, KIB, MAX, MIB, Registrar, extent, halved, memory_file, shared
@@ -211,6 +214,48 @@ def test_all_calls_in_a_killed_or_frozen_child_fail(start_daemon, rng, number, p
     mimic.await_ready()
     (output,) = mimic.daemon.execute(on_resident).outputs
     np.testing.assert_array_equal(to_array(output), halved(x))
+
+
+@pytest.mark.parametrize("memory", ["own", "host"])
+def test_under_load_a_reply_is_right_or_unavailable_and_nothing_leaks(start_daemon, rng, memory):
+    mimic = Mimic(start_daemon, "--threads", 3, MEMORY=memory, CONCURRENCY=3)
+    inputs = [rng.integers(0, 256, size, np.uint8) for size in (2, 4 * KIB, 300 * KIB, MIB)]
+    served, done = [0] * len(inputs), threading.Event()
+
+    def load(i):
+        while not done.wait(0.002):
+            try:
+                assert_mimic_serves(mimic, inputs[i])
+                served[i] += 1
+            except grpc.RpcError as failure:
+                if failure.code().name != "UNAVAILABLE":
+                    raise
+
+    def await_service():
+        served[:] = [0] * len(inputs)
+        wait_until(lambda: min(served) > 3 or any(each.done() for each in loads))
+
+    with ThreadPoolExecutor(len(inputs)) as pool:
+        loads = [pool.submit(load, i) for i in range(len(inputs))]
+        try:
+            for number in signal.SIGKILL, signal.SIGSTOP, signal.SIGKILL:
+                await_service()
+                pid = mimic.await_ready()
+                os.kill(pid, number)
+                wait_until(lambda pid=pid: is_gone(pid))
+            await_service()
+        finally:
+            done.set()
+    for each in loads:
+        each.result()
+
+    # Once spare buffers have gone back, only the living process's channels are left.
+    ours, theirs = mimic.daemon.process.pid, mimic.await_ready()
+    channels = [*Path(f"/proc/{theirs}/task").glob("*/comm")]
+    count = sum(each.read_text() == "td-channel\n" for each in channels)
+    wait_until(
+        lambda: len(mappings(ours, "memfd:")) == len(mappings(theirs, "memfd:")) <= count + 1
+    )
 
 
 def test_a_plugin_cannot_spoil_a_resident_input(start_daemon):

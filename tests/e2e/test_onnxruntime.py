@@ -18,7 +18,8 @@ if not any(PREFIX.glob("lib*/**/isolated/onnxruntime.so")):
     pytest.skip("the onnxruntime plugin is not built", allow_module_level=True)
 
 WEIGHTS = np.random.default_rng(1).integers(-3, 4, (64, 32)).astype(np.float32)
-TYPES = "float16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64 bool".split()
+TYPES = [np.dtype(f"{kind}{size}") for kind in "fiu" for size in (2, 4, 8)]
+TYPES += [np.dtype(name) for name in ("int8", "uint8", "bool")]
 MANY = 40
 
 
@@ -111,7 +112,7 @@ def test_output_shapes_that_depend_on_the_data(server, rng, length, density):
 @pytest.mark.parametrize("size", [16, 120_000])
 def test_many_operands_of_every_type(server, rng, size):
     """At the larger size they are all on the heap, and too much for a channel's own memory."""
-    types = [np.dtype(TYPES[i % len(TYPES)]) for i in range(MANY)]
+    types = [TYPES[i % len(TYPES)] for i in range(MANY)]
     arrays = [rng.integers(0, 100, size // each.itemsize).astype(each) for each in types]
     outputs = server.infer("doubler", **{f"x{i}": x for i, x in enumerate(arrays)})
     for i, x in enumerate(arrays):
