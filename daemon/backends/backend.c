@@ -15,9 +15,14 @@ bool td_backend_init(td_backend *backend, const td_port *port, const char *path)
     return backend->file && backend->name;
 }
 
-void td_backend_destroy(td_backend *backend)
+void td_backend_interrupt(td_backend *backend)
 {
     backend->port->interrupt(backend);
+}
+
+void td_backend_destroy(td_backend *backend)
+{
+    td_backend_interrupt(backend);
     td_errands_finish(&backend->preparations);
     td_errands_finish(&backend->chores);
     for (int i = 0; i < backend->device_count; i++)

@@ -78,3 +78,6 @@ void td_backend_start(td_backend *backend);
 
 /* The same, and waits until it is ready. Fails at once while it is backing off. */
 td_code td_backend_await(td_backend *backend, const td_wait *wait, td_error *error);
+
+/* Ends every call that waits for it, and all later ones. For a daemon that is stopping. */
+void td_backend_interrupt(td_backend *backend);
