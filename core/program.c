@@ -72,13 +72,14 @@ static td_code add_inputs(td_program *program, const td_graph *graph, td_error *
 
 static size_t most_inputs(const td_step *step)
 {
-    return td_model_of(step) ? (size_t)step->model->key.input_count : TD_MAX_OPERANDS;
+    const td_whole_model *model = td_model_of(step);
+    return model ? (size_t)model->key.input_count : TD_MAX_OPERANDS;
 }
 
 static size_t count_outputs(const td_step *step)
 {
-    return td_model_of(step) ? (size_t)step->model->key.output_count
-                             : (size_t)td_op_output_count(&step->op);
+    const td_whole_model *model = td_model_of(step);
+    return model ? (size_t)model->key.output_count : (size_t)td_op_output_count(&step->op);
 }
 
 static size_t count_model_specs(const td_step *step)

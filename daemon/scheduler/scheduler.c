@@ -208,6 +208,9 @@ void td_scheduler_destroy(td_scheduler *scheduler)
     if (!scheduler)
         return;
     td_scheduler_cancel(scheduler, &scheduler->trials.request);
+    const td_registry *registry = scheduler->fleet.registry;
+    for (size_t i = 0; i < registry->backend_count; i++)
+        td_backend_interrupt(registry->backends[i]); /* a trial may be stuck in its driver */
     td_lanes_stop(&scheduler->lanes);
     td_fleet_clear(&scheduler->fleet);
     free(scheduler);

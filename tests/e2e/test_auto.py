@@ -85,6 +85,15 @@ def test_a_slower_device_gets_a_few_trials_and_no_request(start_rivals):
     assert gpu.calls("run") < 10
 
 
+def test_a_stuck_trial_does_not_hold_up_an_exit(start_rivals):
+    gpu = start_rivals("--max-hang", 2 * PATIENCE)
+    gpu.await_ready()
+    gpu.break_("run", "hang")
+    wait_until(lambda: backends_of(gpu.daemon) == "cpu" and gpu.calls("run") == 1)
+    gpu.daemon.process.terminate()
+    assert gpu.daemon.process.wait(PATIENCE) == 0
+
+
 def test_a_software_renderer_runs_only_what_is_pinned_to_it(start_rivals):
     gpu = start_rivals(KIND="emulated")
     for _ in range(3):
