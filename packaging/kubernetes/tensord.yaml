@@ -8,6 +8,8 @@ metadata:
 data:
   tensord.conf: |
     listen = 0.0.0.0:8001
+    # For `kubectl exec POD -- tensorctl status`.
+    listen = unix:/run/tensord/tensord.sock
     http = 0.0.0.0:8002
     tls-cert = /run/secrets/tls/tls.crt
     tls-key = /run/secrets/tls/tls.key
@@ -74,6 +76,7 @@ spec:
             - {name: config, mountPath: /etc/tensord, readOnly: true}
             - {name: tls, mountPath: /run/secrets/tls, readOnly: true}
             - {name: tokens, mountPath: /run/secrets/tokens, readOnly: true}
+            - {name: socket, mountPath: /run/tensord}
             - {name: cache, mountPath: /var/cache/tensord}
       volumes:
         - name: config
@@ -82,6 +85,8 @@ spec:
           secret: {secretName: tensord-tls, defaultMode: 0440}
         - name: tokens
           secret: {secretName: tensord-tokens, defaultMode: 0440}
+        - name: socket
+          emptyDir: {}
         - name: cache
           emptyDir: {}
 ---

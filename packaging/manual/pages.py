@@ -53,6 +53,8 @@ def manual(program: Command, template: str, paths: dict[str, str]) -> str:
 def config(program: Command, template: str, paths: dict[str, str]) -> str:
     def describe_setting(option: Option) -> str:
         comment = textwrap.fill(option.text, 100, initial_indent="# ", subsequent_indent="# ")
+        if option.name == "models":
+            return f"{comment}\nmodels = {paths['MODELS']}"
         return f"{comment}\n#{option.name} = {option.argument or 'yes|no'}"
 
     return fill(

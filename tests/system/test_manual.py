@@ -83,5 +83,7 @@ def test_completion_follows_the_command(complete):
 def test_the_sample_config_is_valid_and_names_every_setting():
     config = PREFIX / "etc/tensord/tensord.conf"
     run(TENSORD, "--config", config, "--check-config")
-    named = {f"--{name}" for name in re.findall(r"^#([\w-]+) = ", config.read_text(), re.MULTILINE)}
+    named = {
+        f"--{name}" for name in re.findall(r"^#?([\w-]+) = ", config.read_text(), re.MULTILINE)
+    }
     assert named == flags_in(run(TENSORD, "--help").partition("\nOptions:")[0])

@@ -11,6 +11,7 @@ from machine import DRIVERS, boot, bootstrap
 from test_packages import GPU_LIBRARY
 from tools import data_of, under_load, wait_until
 
+CONFIG = "/etc/tensord/tensord.conf"
 SUM = "tensorctl --json reduce sum /public/sample.npy"
 INSTALL = "cd /public; DEBIAN_FRONTEND=noninteractive apt-get install --yes"
 
@@ -35,15 +36,17 @@ def machine(_booted):
 
 
 @contextlib.contextmanager
-def unit_override(machine, lines):
+def overridden(machine, unit="", settings=""):
+    """Restarts the service with more lines in its unit and its config, and again without."""
     folder = "/run/systemd/system/tensord.service.d"
     apply = "systemctl daemon-reload; systemctl restart tensord.service"
-    machine(f"mkdir {folder}; cat >{folder}/test.conf", input=f"[Service]\n{lines}\n")
+    machine(f"mkdir {folder}; cat >{folder}/test.conf", input=f"[Service]\n{unit}\n")
+    machine(f"cp {CONFIG} /run/saved; cat >>{CONFIG}", input=settings)
     try:
         machine(apply)
         yield
     finally:
-        machine(f"rm -r {folder}; {apply}")
+        machine(f"rm -r {folder}; cp /run/saved {CONFIG}; {apply}")
 
 
 def assert_serves(machine, user="member"):
@@ -82,18 +85,16 @@ def test_the_sandbox_still_tells_users_apart(machine):
 
 
 def test_a_reload_keeps_the_daemon_and_fails_on_a_bad_file(machine):
-    assert_serves(machine)
-    daemon = machine.show("MainPID")
-    config = "/etc/tensord/tensord.conf"
-    machine(f"cp {config} /run/saved; echo 'max-tensors = 1' >>{config}; systemctl reload tensord")
-    fill = "for name in a b; do tensorctl put $name /public/sample.npy; done"
-    wait_until(lambda: "max-tensors" in machine(fill, "member", status=None))
+    with overridden(machine):
+        daemon = machine.show("MainPID")
+        machine(f"echo 'max-tensors = 1' >>{CONFIG}; systemctl reload tensord")
+        fill = "for name in a b; do tensorctl put $name /public/sample.npy; done"
+        wait_until(lambda: "max-tensors" in machine(fill, "member", status=None))
 
-    machine(f"echo 'thread = 1' >>{config}; systemctl reload tensord", status=1)
-    wait_until(lambda: "threads" in machine("journalctl --unit=tensord.service --lines=5"))
-    assert_serves(machine)
-    assert machine.show("MainPID") == daemon
-    machine(f"cp /run/saved {config}; systemctl reload tensord")
+        machine(f"echo 'thread = 1' >>{CONFIG}; systemctl reload tensord", status=1)
+        wait_until(lambda: "threads" in machine("journalctl --unit=tensord.service --lines=5"))
+        assert_serves(machine)
+        assert machine.show("MainPID") == daemon
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ def test_a_restart_or_an_upgrade_under_load_fails_no_request(machine, action):
 
 
 def test_the_watchdog_restarts_a_frozen_daemon(machine):
-    with unit_override(machine, "WatchdogSec=3\nLimitCORE=0"):
+    with overridden(machine, unit="WatchdogSec=3\nLimitCORE=0"):
         frozen = machine.show("MainPID")
         machine("sleep 4")
         assert machine.show("MainPID") == frozen, "the watchdog ended a healthy daemon"
@@ -125,11 +126,11 @@ def test_it_serves_tls_and_http_with_credentials_that_only_root_can_read(machine
         LoadCredential=tls-cert:/secrets/tls.crt
         LoadCredential=tls-key:/secrets/tls.key
         LoadCredential=tokens:/secrets/tokens
-        ExecStart=
-        ExecStart=/usr/bin/tensord --listen 127.0.0.1:8001 --http 127.0.0.1:8002
     """
     call = f"TENSORD_TLS_CA=/secrets/ca.crt {SUM} --server 127.0.0.1:8001"
-    with unit_override(machine, lines):
+    settings = "listen = 0.0.0.0:8001\nhttp = 127.0.0.1:8002\n"
+    with overridden(machine, unit=lines, settings=settings):
+        machine("systemctl reload tensord")
         assert data_of(machine(f"TENSORD_TOKEN={secrets.token} {call}")) == 120
         assert "token" in machine(call, status=1)
         probe = r"exec <>/dev/tcp/127.0.0.1/8002; printf 'GET /healthz HTTP/1.0\r\n\r\n' >&0; cat"
@@ -170,6 +171,11 @@ def test_onnx_runtime_runs_a_model_inside_the_sandbox(machine):
     reply = machine("tensorctl --json infer angles /public/sample.npy", "member")
     np.testing.assert_allclose(np.ravel(data_of(reply)), np.arctan(np.arange(16)), rtol=1e-5)
     assert "/tensord/onnxruntime/libonnxruntime.so.1" in machine("cat /proc/*/maps || true")
+
+
+def test_the_development_package_checks_the_packaged_plugin(machine):
+    machine(f"{INSTALL} ./libtensord*.deb")
+    assert "passed" in machine("tensord-check /usr/lib/*/tensord/cpu.so --suite random --count 50")
 
 
 def test_purging_stops_the_daemon_and_keeps_the_models(machine):
