@@ -125,9 +125,11 @@ static void discard_and_die(int number)
 void guard_against_signals(void)
 {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    const struct sigaction ours = {.sa_handler = discard_and_die, .sa_flags = SA_RESTART};
+    struct sigaction before;
     for (size_t i = 0; i < TD_COUNT(fatal); i++)
-        if (signal(fatal[i], discard_and_die) == SIG_IGN)
-            signal(fatal[i], SIG_IGN);
+        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(fatal[i], &ours, NULL);
     signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
 }
 

@@ -28,9 +28,11 @@ static td_completion *oldest_if_done(pipeline *p)
 td_code pipeline_advance(pipeline *p, double seconds, td_error *error)
 {
     td_completion done;
-    for (seconds = oldest_if_done(p) ? 0 : seconds; td_stream_next(p->stream, seconds, &done);
-         seconds = 0)
+    seconds = oldest_if_done(p) ? 0 : seconds;
+    while (td_stream_next(p->stream, seconds, &done)) {
         p->waiting[done.id % PIPELINE_DEPTH] = done;
+        seconds = 0;
+    }
     for (td_completion *oldest; (oldest = oldest_if_done(p)); p->finished++) {
         const td_code code = p->finish(p->context, oldest, error);
         td_reply_free(oldest->reply);

@@ -85,7 +85,7 @@ static void survey_part(void *context, int64_t part)
     survey *s = context;
     moments all = no_moments;
     const int64_t end = td_min((part + 1) * s->part_size, s->elements);
-    double block[BLOCK];
+    double block[BLOCK] = {0};
     for (int64_t first = part * s->part_size; first < end; first += BLOCK) {
         const int count = load(s->tensor, first, td_min(first + BLOCK, end), block);
         const moments found = count ? moments_of(block, count) : no_moments;
