@@ -104,7 +104,8 @@ def report(pattern: str, runs: int) -> Iterator[str]:
             rows.append(compare(case, runs))
             subprocess.run(["rm", "-r", case.file], check=True)
     header = ["Input", "Peer", "tensorctl, ms", "Script, ms", "Without its start, ms"]
-    yield from table([*header, "tensorctl, MiB", "Script, MiB"], rows, 2)
+    if rows:
+        yield from table([*header, "tensorctl, MiB", "Script, MiB"], rows, 2)
     if re.search(pattern, "frames"):
         yield from frames(runs)
 
