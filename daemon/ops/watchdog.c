@@ -24,7 +24,7 @@ static void check(uv_timer_t *timer)
                                               : NULL;
     if (!problem)
         sd_notify(false, "WATCHDOG=1");
-    if (problem && !w->problem)
+    if (problem && problem != w->problem)
         td_log_event(TD_LOG_ERROR, "stuck", stuck, "%s%s%s", problem, stuck ? ": " : "",
                      stuck ? stuck : "");
     if (!problem && w->problem)

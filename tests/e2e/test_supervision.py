@@ -58,6 +58,10 @@ class Manager:
                 count += 1
         return count
 
+    def stop_listening(self):
+        """A daemon waits for room among unread notices."""
+        self._notices.close()
+
     def listen(self, address, family=socket.AF_UNIX, kind=socket.SOCK_STREAM):
         self._sockets.append(self._stack.enter_context(socket.socket(family, kind)))
         self._sockets[-1].bind(address)
@@ -181,7 +185,8 @@ def watched(manager, start_daemon):
     )
     assert "READY" in manager.notice()
     assert manager.notice() == {"WATCHDOG": "1"}
-    return daemon
+    yield daemon
+    manager.stop_listening()
 
 
 def assert_falls_silent(manager, is_noticed):
