@@ -1,9 +1,13 @@
 """Serves the same models from tensord, MLServer and Triton, and prints Markdown tables."""
 
 import argparse
+import collections
+import contextlib
+import itertools
 import json
 import os
 import re
+import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,43 +21,49 @@ from .servers import MLSERVER, OURS, TRITON, Variant, running, variants
 
 FAMILIES = (OURS, MLSERVER, TRITON)
 IN_FLIGHT = (1, 16)
+ROUNDS = 3
+SHARED = "shared memory"
 IDLE_CASES = ("global", "mlp", RESNET)
 
 Results = dict[str, float]
 
 
-def loads(cases: list[Case]) -> Iterator[tuple[Case, str, int]]:
-    for case in cases:
-        for way in ["in the message", "shared memory"][: 1 + case.also_shared]:
-            yield from ((case, way, count) for count in IN_FLIGHT)
+def loads(case: Case) -> Iterator[tuple[str, int]]:
+    return itertools.product(["in the message", SHARED][: 1 + case.also_shared], IN_FLIGHT)
 
 
-def measure_throughput(variant: Variant, cases: list[Case], seconds: float) -> Results:
+def takes_part(variant: Variant, shared: bool, in_flight: int) -> bool:
+    return not (shared and variant.family == MLSERVER) and not (variant.batches and in_flight == 1)
+
+
+def measure_throughput(chosen: list[Variant], case: Case, seconds: float) -> Results:
+    """The servers take turns, since the machine's speed drifts."""
+    rates = collections.defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(running(variant, case)) for variant in chosen]
+        for (way, count), _, server in itertools.product(loads(case), range(ROUNDS), servers):
+            if takes_part(server.variant, way == SHARED, count):
+                figures = measure.load(server, case, way == SHARED, count, seconds)
+                key = f"{case.name}/{way}/{count}/{server.variant}"
+                rates[key].append(figures["requests_per_s"])
+    return {key: statistics.median(each) for key, each in rates.items()}
+
+
+def measure_memory(chosen: list[Variant], case: Case, _: float) -> Results:
     results = {}
-    with running(variant, cases) as server:
-        for case, way, count in loads(cases):
-            shared = way == "shared memory"
-            if not (shared and variant.family == MLSERVER) and not (variant.batches and count == 1):
-                figures = measure.load(server, case, shared, count, seconds)
-                results[f"{case.name}/{way}/{count}/{variant}"] = figures["requests_per_s"]
-    return results
-
-
-def measure_memory(variant: Variant, cases: list[Case], _: float) -> Results:
-    results = {}
-    for case in cases:
+    for variant in chosen:
         if case.name in IDLE_CASES and variant == Variant(variant.family):
-            with running(variant, [case]) as server:
+            with running(variant, case) as server:
                 for kind, mebibytes in measure.idle_mebibytes(server, case).items():
                     results[f"{case.name}/{kind}/{variant}"] = mebibytes
     return results
 
 
-def measure_overhead(variant: Variant, cases: list[Case], _: float) -> Results:
-    if variant.family != OURS or cases[-1].name != RESNET:
+def measure_overhead(chosen: list[Variant], case: Case, _: float) -> Results:
+    if Variant(OURS) not in chosen or case.name != RESNET:
         return {}
-    with running(variant, cases[-1:]) as server:
-        alone, served = measure.beside_in_process(server, cases[-1], rounds=15)
+    with running(Variant(OURS), case) as server:
+        alone, served = measure.beside_in_process(server, case, rounds=15)
     return {"in-process": alone, "served": served}
 
 
@@ -76,7 +86,8 @@ def report(results: Results, cases: list[Case]) -> Iterator[str]:
     yield f"Requests per second on {machine.describe()}:\n"
     rows = [
         [case.title, way, str(count), *compare(results, f"{case.name}/{way}/{count}", True)]
-        for case, way, count in loads(cases)
+        for case in cases
+        for way, count in loads(case)
     ]
     yield from table(["Model", "Tensors", "In flight", *FAMILIES, "Ratio"], rows, 2)
     yield "Idle memory with one model, in MiB:\n"
@@ -102,7 +113,7 @@ def main() -> None:
         "--servers", default="", help="a pattern, for names such as Triton-2-batching"
     )
     parser.add_argument("--models", default="", help="a pattern, for names such as mlp")
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each figure")
+    parser.add_argument("--seconds", type=float, default=0.2, help="for each round")
     parser.add_argument("--results", type=Path, help="a JSON file of figures to add to")
     given = parser.parse_args()
 
@@ -111,11 +122,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         every = make_cases(Path(folder), Path(os.environ["BENCH_RESNET"]).resolve())
         cases = [case for case in every if re.search(given.models, case.name)]
-        for variant in variants():
-            for part in given.parts if re.search(given.servers, str(variant)) else []:
-                results |= PARTS[part](variant, cases, given.seconds)
-                if given.results:
-                    given.results.write_text(json.dumps(results, indent=1))
+        chosen = [each for each in variants() if re.search(given.servers, str(each))]
+        for part, case in itertools.product(given.parts, cases):
+            results |= PARTS[part](chosen, case, given.seconds)
+            if given.results:
+                given.results.write_text(json.dumps(results, indent=1))
     print(*report(results, cases), sep="\n")
 
 

@@ -60,14 +60,13 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def set_up_ours(_: Variant, cases: list[Case], folder: Path, port: int) -> list[str]:
-    for case in cases:
-        (folder / f"{case.name}.onnx").symlink_to(case.path)
+def set_up_ours(_: Variant, case: Case, folder: Path, port: int) -> list[str]:
+    (folder / f"{case.name}.onnx").symlink_to(case.path)
     listen = [f"--listen=127.0.0.1:{port}", f"--listen=unix:{folder}/socket"]
     return [f"{BUILD}/prefix/bin/tensord", f"--models={folder}", *listen]
 
 
-def set_up_mlserver(variant: Variant, cases: list[Case], folder: Path, port: int) -> list[str]:
+def set_up_mlserver(variant: Variant, case: Case, folder: Path, port: int) -> list[str]:
     settings = {
         "debug": False,
         "host": "127.0.0.1",
@@ -78,42 +77,40 @@ def set_up_mlserver(variant: Variant, cases: list[Case], folder: Path, port: int
         "parallel_workers": variant.workers if variant.workers > 1 else 0,
     }
     (folder / "settings.json").write_text(json.dumps(settings))
-    for case in cases:
-        (folder / case.name).mkdir()
-        shutil.copy(PEERS / "mlserver_runtime.py", folder / case.name)
-        model = {
-            "name": case.name,
-            "implementation": "mlserver_runtime.Runtime",
-            "parameters": {"uri": str(case.path), "extra": {"threads": variant.threads}},
-            **({"max_batch_size": 8, "max_batch_time": 0.001} if variant.batches else {}),
-        }
-        (folder / case.name / "model-settings.json").write_text(json.dumps(model))
+    (folder / case.name).mkdir()
+    shutil.copy(PEERS / "mlserver_runtime.py", folder / case.name)
+    model = {
+        "name": case.name,
+        "implementation": "mlserver_runtime.Runtime",
+        "parameters": {"uri": str(case.path), "extra": {"threads": variant.threads}},
+        **({"max_batch_size": 8, "max_batch_time": 0.001} if variant.batches else {}),
+    }
+    (folder / case.name / "model-settings.json").write_text(json.dumps(model))
     return [f"{os.environ['BENCH_MLSERVER']}/bin/mlserver", "start", str(folder)]
 
 
-def set_up_triton(variant: Variant, cases: list[Case], folder: Path, port: int) -> list[str]:
+def set_up_triton(variant: Variant, case: Case, folder: Path, port: int) -> list[str]:
     (packages,) = Path(os.environ["BENCH_TRITON"]).glob("lib/python*/site-packages")
     tree = packages / "pytriton/tritonserver"
     stubs = tree / "python_backend_stubs" / packages.parent.name.removeprefix("python")
     for part in tree / "backends/python", stubs:
         shutil.copytree(part, folder / "backends/python", dirs_exist_ok=True)
-    for case in cases:
-        home = folder / "models" / case.name
-        (home / "1").mkdir(parents=True)
-        shutil.copy(PEERS / "triton_model.py", home / "1/model.py")
-        ports = [
-            f'{role} {{name: "{name}" data_type: TYPE_FP32 dims: {list(array.shape[1:])}}}'
-            for role, (name, array) in {"input": case.input, "output": case.output}.items()
-        ]
-        lines = [
-            'backend: "python" max_batch_size: 16',
-            *ports,
-            f"instance_group {{count: {variant.workers} kind: KIND_CPU}}",
-            f'parameters {{key: "path" value {{string_value: "{case.path}"}}}}',
-            f'parameters {{key: "threads" value {{string_value: "{variant.threads}"}}}}',
-            "dynamic_batching {}" * variant.batches,
-        ]
-        (home / "config.pbtxt").write_text("\n".join(lines))
+    home = folder / "models" / case.name
+    (home / "1").mkdir(parents=True)
+    shutil.copy(PEERS / "triton_model.py", home / "1/model.py")
+    ports = [
+        f'{role} {{name: "{name}" data_type: TYPE_FP32 dims: {list(array.shape[1:])}}}'
+        for role, (name, array) in {"input": case.input, "output": case.output}.items()
+    ]
+    lines = [
+        'backend: "python" max_batch_size: 16',
+        *ports,
+        f"instance_group {{count: {variant.workers} kind: KIND_CPU}}",
+        f'parameters {{key: "path" value {{string_value: "{case.path}"}}}}',
+        f'parameters {{key: "threads" value {{string_value: "{variant.threads}"}}}}',
+        "dynamic_batching {}" * variant.batches,
+    ]
+    (home / "config.pbtxt").write_text("\n".join(lines))
     return [
         "env",
         f"PATH={os.environ['BENCH_TRITON']}/bin:{os.environ['PATH']}",  # for the stub's Python
@@ -134,22 +131,22 @@ def set_up_triton(variant: Variant, cases: list[Case], folder: Path, port: int) 
 SET_UPS = {OURS: set_up_ours, MLSERVER: set_up_mlserver, TRITON: set_up_triton}
 
 
-def is_ready(address: str, cases: list[Case]) -> bool:
+def is_ready(address: str, case: Case) -> bool:
     with contextlib.suppress(InferenceServerException), triton.InferenceServerClient(address) as c:
-        return all(c.is_model_ready(case.name) for case in cases)
+        return bool(c.is_model_ready(case.name))
     return False
 
 
 @contextlib.contextmanager
-def running(variant: Variant, cases: list[Case]) -> Iterator[Server]:
+def running(variant: Variant, case: Case) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile("w+") as log:
         port = free_port()
         address = f"127.0.0.1:{port}"
-        command = SET_UPS[variant.family](variant, cases, Path(name), port)
+        command = SET_UPS[variant.family](variant, case, Path(name), port)
         with subprocess.Popen(command, cwd=name, stdout=log, stderr=log) as process:
             try:
                 deadline = time.monotonic() + 180
-                while not is_ready(address, cases):
+                while not is_ready(address, case):
                     if process.poll() is not None or time.monotonic() > deadline:
                         log.seek(0)
                         raise SystemExit(f"{variant} does not start:\n{log.read()}")
