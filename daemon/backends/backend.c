@@ -9,7 +9,7 @@ bool td_backend_init(td_backend *backend, const td_port *port, const char *path)
 {
     const char *file = basename(path);
     backend->port = port;
-    backend->chores = backend->preparations = TD_ERRANDS_INIT;
+    backend->chores = backend->preparations = backend->supervisor = TD_ERRANDS_INIT;
     backend->file = strdup(file);
     backend->name = strndup(file, strlen(file) - strlen(".so"));
     return backend->file && backend->name;
@@ -23,6 +23,7 @@ void td_backend_interrupt(td_backend *backend)
 void td_backend_destroy(td_backend *backend)
 {
     td_backend_interrupt(backend);
+    td_errands_finish(&backend->supervisor);
     td_errands_finish(&backend->preparations);
     td_errands_finish(&backend->chores);
     for (int i = 0; i < backend->device_count; i++)
@@ -67,7 +68,11 @@ td_code td_backend_await(td_backend *backend, const td_wait *wait, td_error *err
 {
     if (!backend->was_needed) /* before the look at the state: see try_to_retire */
         backend->was_needed = true;
-    return td_backend_is_ready(backend) ? TD_OK : backend->port->await(backend, wait, error);
+    if (td_backend_is_ready(backend))
+        return TD_OK;
+    if (wait && wait->is_impatient)
+        return td_fail(error, TD_UNAVAILABLE, "it is not ready");
+    return backend->port->await(backend, wait, error);
 }
 
 td_code td_wait_check(const td_wait *wait, td_error *error)

@@ -18,6 +18,7 @@ enum { TD_MOST_DEVICES = 16 }; /* of one backend */
 typedef struct td_wait {
     const int *cancel;   /* or NULL */
     int64_t deadline_ns; /* on td_now_ns's clock; INT64_MAX for none */
+    bool is_impatient; /* it fails with TD_UNAVAILABLE sooner than wait for a start or a compile */
 } td_wait;
 
 td_code td_wait_check(const td_wait *wait, td_error *error);
@@ -53,6 +54,7 @@ struct td_backend {
     atomic_uint life;                /* which start made it ready; 0 while it is not */
     atomic_bool was_needed;          /* since an idle child last looked */
     td_errands chores, preparations; /* apart, so that nothing quick waits for a compile */
+    td_errands supervisor;           /* its thread starts each process, and sees it to its end */
 };
 
 typedef struct td_backend_status {

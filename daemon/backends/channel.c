@@ -249,12 +249,13 @@ static void do_chore(td_errand *errand)
         td_channel_call(channel, &c->order, -1, &(td_answer){0}, NULL);
 }
 
-/* Without the memory for it, the child keeps something until it ends. */
+/* Without the memory or a thread for it, the child keeps something until it ends. */
 void td_order_soon(td_child *child, unsigned life, td_order order)
 {
     chore *c = life != 0 ? malloc(sizeof *c) : NULL;
     if (!c)
         return;
     *c = (chore){{do_chore}, child, life, order};
-    td_errands_post(&child->backend.chores, &c->errand);
+    if (!td_errands_post(&child->backend.chores, &c->errand))
+        free(c);
 }

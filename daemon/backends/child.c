@@ -1,6 +1,7 @@
 #include "daemon/backends/child.h"
 
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -84,6 +85,9 @@ td_code td_child_receive(td_child *child, int socket, void *message, size_t byte
 
         /* Something that it forked may hold the socket open. */
         has_ended = td_has_ended(watch->pid);
+
+        /* In the driver, any call may be queued behind the runs. */
+        watch->estimate = fmax(watch->estimate, (double)child->running_ns * 1e-9);
         if (!has_ended && td_watch_look(watch, &reason) != TD_OK)
             return end_life(child, reason.message, true, error);
         if (desk && td_wait_check(wait, NULL) != TD_OK)
@@ -172,9 +176,7 @@ static void note_problem(td_child *child, ending how, const siginfo_t *end, td_e
     child->hangs += reason->code == TD_DEADLINE_EXCEEDED;
     child->crashes += reason->code == TD_INTERNAL;
 
-    if (child->is_interrupted)
-        td_error_set(reason, TD_UNAVAILABLE, "the daemon is stopping");
-    else if (how != REFUSED)
+    if (how != REFUSED)
         td_log_event(TD_LOG_WARNING, "backend-failed", child->backend.name, "backend %s failed: %s",
                      child->backend.name, reason->message);
     else if (strcmp(reason->message, child->problem.message) != 0)
@@ -218,7 +220,7 @@ static ending lead_life(td_child *child)
         waitpid(pid, NULL, WNOHANG);
     child->pid = 0;
     child->has_failed = how != RETIRED;
-    if (child->has_failed) {
+    if (child->has_failed && !child->is_interrupted) {
         note_problem(child, how, &end, &reason);
         back_off(child, how, how == DIED_SERVING ? td_now_ns() - began : 0);
     }
@@ -255,12 +257,13 @@ static void supervise(td_errand *errand)
 /* Call with the lock held. */
 static void start_if_due(td_child *child)
 {
-    if (!child->is_supervised && !child->is_interrupted && td_now_ns() >= child->retry_ns) {
-        child->is_supervised = true;
-        child->backend.state = TD_BACKEND_STARTING;
-        child->supervision.run = supervise;
-        td_errands_post(&child->supervisor, &child->supervision);
-    }
+    if (child->is_supervised || child->is_interrupted || td_now_ns() < child->retry_ns)
+        return;
+    child->supervision.run = supervise;
+    child->is_supervised = td_errands_post(&child->backend.supervisor, &child->supervision);
+    child->backend.state = child->is_supervised ? TD_BACKEND_STARTING : TD_BACKEND_FAILED;
+    if (!child->is_supervised)
+        td_error_set(&child->problem, TD_UNAVAILABLE, "cannot start a thread");
 }
 
 void td_child_start(td_backend *backend)
@@ -300,8 +303,8 @@ void td_child_interrupt(td_backend *backend)
     td_child *child = td_child_of(backend);
     pthread_mutex_lock(&child->lock);
     child->is_interrupted = true;
+    td_error_set(&child->problem, TD_UNAVAILABLE, "the daemon is stopping");
     condemn(child);
     pthread_cond_broadcast(&child->changed);
     pthread_mutex_unlock(&child->lock);
-    td_errands_finish(&child->supervisor);
 }

@@ -11,9 +11,9 @@ typedef struct td_child {
     td_backend backend; /* its state and life change under the lock */
     const td_settings *settings;
     char *path;
-    td_errands supervisor; /* its thread starts each process, and sees it to its end */
     td_errand supervision;
     struct td_loans *loans;
+    _Atomic int64_t running_ns; /* the sum of the estimates of the runs that it is in */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;

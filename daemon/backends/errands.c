@@ -23,24 +23,28 @@ static void *run_errands(void *argument)
     return NULL;
 }
 
-void td_errands_post(td_errands *errands, td_errand *errand)
+bool td_errands_post(td_errands *errands, td_errand *errand)
 {
     pthread_mutex_lock(&errands->lock);
-    DL_APPEND(errands->waiting, errand);
-    errands->posted++;
     if (!errands->has_thread && !errands->finishing &&
         pthread_create(&errands->thread, NULL, run_errands, errands) == 0) {
         errands->has_thread = true;
         pthread_setname_np(errands->thread, "td-errand");
     }
-    pthread_cond_signal(&errands->arrived);
+    const bool is_taken = errands->has_thread;
+    if (is_taken) {
+        DL_APPEND(errands->waiting, errand);
+        errands->posted++;
+        pthread_cond_signal(&errands->arrived);
+    }
     pthread_mutex_unlock(&errands->lock);
+    return is_taken;
 }
 
 void td_errands_catch_up(td_errands *errands)
 {
     pthread_mutex_lock(&errands->lock);
-    for (const uint64_t posted = errands->posted; errands->has_thread && errands->done < posted;)
+    for (const uint64_t posted = errands->posted; errands->done < posted;)
         pthread_cond_wait(&errands->ran, &errands->lock);
     pthread_mutex_unlock(&errands->lock);
 }
@@ -55,5 +59,4 @@ void td_errands_finish(td_errands *errands)
     pthread_mutex_unlock(&errands->lock);
     if (had_thread)
         pthread_join(errands->thread, NULL);
-    run_errands(errands);
 }

@@ -24,11 +24,11 @@ typedef struct td_errands {
 #define TD_ERRANDS_INIT \
     ((td_errands){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER})
 
-/* If no thread can be started, the errand waits for the next post, or for the finish. */
-void td_errands_post(td_errands *errands, td_errand *errand);
+/* False, and the errand will never run, if no thread can be started or the finish has begun. */
+bool td_errands_post(td_errands *errands, td_errand *errand);
 
 /* Waits for those that have been posted so far. */
 void td_errands_catch_up(td_errands *errands);
 
-/* Returns once all have run. Those that are posted afterwards run only in another finish. */
+/* Returns once all have run. */
 void td_errands_finish(td_errands *errands);

@@ -11,7 +11,7 @@
 enum {
     MOST_IDLE_PLANS = 256,
     MOST_ERRANDS = 64,
-    MOST_LOST_ATTEMPTS = 3 /* to prepare in the background, since the plan may be the killer */
+    MOST_LOST_ATTEMPTS = 3 /* to prepare in the background */
 };
 
 struct td_cached_plan {
@@ -42,6 +42,8 @@ struct td_plan_cache {
     td_cached_plan *idle; /* least recently used first */
     int idle_count, errand_count;
 };
+
+static void prepare_in_background(td_errand *errand);
 
 static td_backend *backend_of(const td_cached_plan *plan)
 {
@@ -113,6 +115,7 @@ static td_cached_plan *add_plan(td_plan_cache *cache, const td_job *job, unsigne
     memcpy(&plan->job, job, sizeof *job);
     plan->cache = cache;
     plan->users = 1;
+    plan->errand.run = prepare_in_background;
     HASH_ADD_BYHASHVALUE(hh, cache->by_job, job, sizeof *job, hash, plan);
     if (!plan->hh.tbl) {
         free(plan);
@@ -145,14 +148,6 @@ td_code td_plan_acquire(const td_backend_device *device, const td_job *job,
     pthread_mutex_unlock(&cache->lock);
     *acquired = plan;
     return plan ? TD_OK : td_out_of_memory(error);
-}
-
-td_cached_plan *td_plan_retain(td_cached_plan *plan)
-{
-    pthread_mutex_lock(&plan->cache->lock);
-    plan->users++;
-    pthread_mutex_unlock(&plan->cache->lock);
-    return plan;
 }
 
 void td_plan_release(td_cached_plan *plan)
@@ -235,9 +230,8 @@ static td_code prepare_now(td_cached_plan *plan, const td_whole_model *model, co
     pthread_mutex_lock(&cache->lock);
     plan->is_preparing = false;
     plan->handle = handle;
-    plan->failures = code == TD_OK            ? 0
-                     : code == TD_UNAVAILABLE ? (int)td_min(plan->failures + 1, MOST_LOST_ATTEMPTS)
-                                              : MOST_LOST_ATTEMPTS;
+    if (code == TD_OK)
+        plan->failures = 0;
     pthread_cond_broadcast(&cache->prepared);
     return code;
 }
@@ -250,7 +244,9 @@ static td_code get_handle(td_cached_plan *plan, const td_whole_model *model, con
     TD_TRY(td_backend_await(backend_of(plan), wait, error));
     td_code code = TD_OK;
     pthread_mutex_lock(&cache->lock);
-    while (plan->is_preparing && (code = td_wait_check(wait, error)) == TD_OK)
+    if (wait && wait->is_impatient && !td_handle_is_live(backend_of(plan), plan->handle))
+        code = td_fail(error, TD_UNAVAILABLE, "the plan went with its process");
+    while (code == TD_OK && plan->is_preparing && (code = td_wait_check(wait, error)) == TD_OK)
         td_wait_a_while(&cache->prepared, &cache->lock, TD_TICK_NS);
     if (code == TD_OK && !td_handle_is_live(backend_of(plan), plan->handle))
         code = prepare_now(plan, model, wait, error);
@@ -285,56 +281,32 @@ td_code td_plan_run(td_cached_plan *plan, td_launch *launch, td_error *error)
                                        error);
 }
 
-static void end_errand(td_cached_plan *plan)
+/* The job may be what kills the driver, even when it is only validated, so attempts are counted. */
+static void prepare_in_background(td_errand *errand)
 {
+    td_cached_plan *plan = TD_CONTAINER_OF(errand, td_cached_plan, errand);
+    const td_code code = td_plan_prepare(plan, NULL, NULL, &(td_error){0});
     pthread_mutex_lock(&plan->cache->lock);
+    if (code != TD_OK)
+        plan->failures = code == TD_UNAVAILABLE ? plan->failures + 1 : MOST_LOST_ATTEMPTS;
     plan->has_errand = false;
     plan->cache->errand_count--;
     pthread_mutex_unlock(&plan->cache->lock);
     td_plan_release(plan);
 }
 
-static void ask(td_errand *errand)
-{
-    td_cached_plan *plan = TD_CONTAINER_OF(errand, td_cached_plan, errand);
-    td_plan_await_verdict(plan, NULL, &(td_error){0});
-    end_errand(plan);
-}
-
-static void prepare(td_errand *errand)
-{
-    td_cached_plan *plan = TD_CONTAINER_OF(errand, td_cached_plan, errand);
-    td_plan_prepare(plan, NULL, NULL, &(td_error){0});
-    end_errand(plan);
-}
-
-static void send_on_errand(td_cached_plan *plan, td_errands *errands, void (*run)(td_errand *))
+void td_plan_prepare_soon(td_cached_plan *plan)
 {
     td_plan_cache *cache = plan->cache;
+    td_backend *backend = backend_of(plan);
     pthread_mutex_lock(&cache->lock);
-    const bool goes = td_backend_is_ready(backend_of(plan)) && !plan->has_errand &&
-                      cache->errand_count < MOST_ERRANDS && plan->failures < MOST_LOST_ATTEMPTS &&
-                      !td_handle_is_live(backend_of(plan), plan->handle);
-    if (goes) {
+    const bool is_due = td_backend_is_ready(backend) && !plan->has_errand &&
+                        cache->errand_count < MOST_ERRANDS && plan->failures < MOST_LOST_ATTEMPTS &&
+                        !td_handle_is_live(backend, plan->handle);
+    if (is_due && td_errands_post(&backend->preparations, &plan->errand)) {
         plan->has_errand = true;
         plan->users++;
         cache->errand_count++;
-        plan->errand.run = run;
-        td_errands_post(errands, &plan->errand);
     }
     pthread_mutex_unlock(&cache->lock);
-}
-
-void td_plan_ask_soon(td_cached_plan *plan)
-{
-    if (plan->verdict == TD_VERDICT_PENDING)
-        send_on_errand(plan, &backend_of(plan)->chores, ask);
-}
-
-void td_plan_prepare_soon(td_cached_plan *plan)
-{
-    if (plan->job.op.kind == TD_OP_MODEL)
-        td_plan_ask_soon(plan);
-    else if (plan->verdict != TD_VERDICT_DECLINED)
-        send_on_errand(plan, &backend_of(plan)->preparations, prepare);
 }

@@ -24,8 +24,6 @@ void td_plan_cache_destroy(td_plan_cache *cache);
 td_code td_plan_acquire(const td_backend_device *device, const td_job *job, td_cached_plan **plan,
                         td_error *error);
 
-td_cached_plan *td_plan_retain(td_cached_plan *plan);
-
 /* Takes NULL too. */
 void td_plan_release(td_cached_plan *plan);
 
@@ -38,9 +36,8 @@ double td_plan_seconds(const td_cached_plan *plan);
 /* Whether a run would wait for no start and no compile. */
 bool td_plan_is_ready(const td_cached_plan *plan);
 
-/* In the background, and only while the backend is ready; cheap to repeat. The first gets the
- * verdict. The second prepares too, unless it is a model or the last attempt failed. */
-void td_plan_ask_soon(td_cached_plan *plan);
+/* In the background, if the backend is ready and attempts do not keep failing; cheap to repeat.
+ * Not for a model. */
 void td_plan_prepare_soon(td_cached_plan *plan);
 
 /* Each does what the one before does, as far as that is needed, and fails if the plan is declined.

@@ -11,12 +11,12 @@
 td_code td_spawn_host(const char *plugin, const char *name, const td_settings *settings,
                       int control, pid_t *pid, td_error *error);
 
-/* Watches a child for as long as one call takes. Set the first three and zero the rest. */
+/* Watches a child for as long as one call takes. Set the first two and zero the rest. */
 typedef struct td_watch {
     const td_settings *settings;
     pid_t pid;
-    double estimate; /* of the call, in seconds */
 
+    double estimate; /* in seconds, of the work that the call may have to wait for */
     int64_t last_look_ns, waited_ns, stopped_ns, idle_ns;
     int64_t used_ns; /* the child's processor time when it last seemed to work */
 } td_watch;

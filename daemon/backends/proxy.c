@@ -149,13 +149,12 @@ static td_code see_through(remote_run *r, td_order order, td_answer *answer, td_
                          error);
 }
 
-static td_code try_run(const td_backend_device *device, td_handle plan, double estimate,
-                       const td_run *shapes, td_launch *launch, td_error *error)
+static td_code try_run(const td_backend_device *device, td_handle plan, const td_run *shapes,
+                       td_launch *launch, td_error *error)
 {
     AUTO_LEAVE td_channel *channel = NULL;
     TD_TRY(
         td_channel_enter(td_child_of(device->backend), plan.life, &launch->wait, &channel, error));
-    channel->watch.estimate = estimate;
     remote_run r = {channel, shapes, launch};
     TD_TRY(lay_desk(&r, error));
 
@@ -187,10 +186,14 @@ static bool is_worth_another_try(const td_backend_device *device, td_code code)
 static td_code run(const td_backend_device *device, td_handle plan, double estimate,
                    const td_run *shapes, td_launch *launch, td_error *error)
 {
-    const td_code code = try_run(device, plan, estimate, shapes, launch, error);
-    return !launch->model && is_worth_another_try(device, code)
-               ? try_run(device, plan, estimate, shapes, launch, error)
-               : code;
+    td_child *child = td_child_of(device->backend);
+    const int64_t ns = (int64_t)(fmin(estimate, 86400) * 1e9);
+    child->running_ns += ns;
+    td_code code = try_run(device, plan, shapes, launch, error);
+    if (!launch->model && is_worth_another_try(device, code))
+        code = try_run(device, plan, shapes, launch, error);
+    child->running_ns -= ns;
+    return code;
 }
 
 static td_code allocate(const td_backend_device *device, size_t bytes, const td_wait *wait,
@@ -253,7 +256,6 @@ td_backend *td_isolated_backend_create(const char *path, const td_settings *sett
     *child = (td_child){{.isolated = true},
                         settings,
                         strdup(path),
-                        TD_ERRANDS_INIT,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER};
     child->loans = td_loans_create(child);

@@ -99,6 +99,12 @@ td_backend *td_registry_find(const td_registry *registry, const char *name)
     return NULL;
 }
 
+void td_registry_interrupt(const td_registry *registry)
+{
+    for (size_t i = 0; i < registry->backend_count; i++)
+        td_backend_interrupt(registry->backends[i]);
+}
+
 void td_registry_clear(td_registry *registry)
 {
     td_errands_finish(&registry->inquiries);

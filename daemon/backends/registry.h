@@ -19,4 +19,7 @@ td_code td_registry_load(td_registry *registry, const td_settings *settings, con
 /* The backend that requests mean by a name, or NULL. It may be isolated and have failed. */
 td_backend *td_registry_find(const td_registry *registry, const char *name);
 
+/* For a daemon that is stopping: interrupts every backend. It does not wait. */
+void td_registry_interrupt(const td_registry *registry);
+
 void td_registry_clear(td_registry *registry);

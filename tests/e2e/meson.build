@@ -9,12 +9,16 @@ if get_option('service').allowed()
   )
 endif
 
-# A unit test, which is here because it needs the mimic.
+# Unit tests of the daemon, which are here because the first needs the mimic.
 if get_option('service').allowed()
   test('model-steps',
     executable('test-model-steps', '../unit/model_steps.c', dependencies: [daemon, cmocka]),
     args: [cpu_plugin.full_path(), mimic.full_path()],
     depends: [cpu_plugin, mimic],
+    suite: 'unit',
+  )
+  test('backends',
+    executable('test-backends', '../unit/backends.c', dependencies: [daemon, cmocka]),
     suite: 'unit',
   )
 endif

@@ -3,8 +3,8 @@
  * zero if the output's shape is dynamic. It reads these variables:
  *
  * MIMIC_CPU           The path of cpu.so.
- * MIMIC_FOLDER        Each call adds its name (open, prepare, run, upload, download, allocate,
- *                     release-buffer, release-plan) to the file "log" there. While a file
+ * MIMIC_FOLDER        Each call adds its name (open, validate, prepare, run, upload, download,
+ *                     allocate, release-buffer, release-plan) to the file "log" there. While a file
  *                     CALL.FAULT is there, such as run.crash, that call has that fault.
  * MIMIC_KIND          gpu (the default), emulated or cpu.
  * MIMIC_MEMORY        own (the default) or host.
@@ -95,6 +95,8 @@ static td_code begin(const char *call, const td_run *run, td_error *error)
     while (has_fault(call, "spin"))
         if (run && td_run_cancelled(run))
             return note("cancelled"), td_fail(error, TD_CANCELLED, "cancelled");
+    if (has_fault(call, "quit"))
+        return td_fail(error, TD_CANCELLED, "%s failed by a cancel of its own", call);
     if (has_fault(call, "dawdle"))
         sleep_for(0.1);
     if (has_fault(call, "babble"))
@@ -133,6 +135,7 @@ static int list_devices(td_instance *mimic, const td_device **devices)
 static td_code validate(td_instance *mimic, int device, const td_work *work, double *seconds,
                         td_error *error)
 {
+    TD_TRY(begin("validate", NULL, error));
     if (work->job->op.kind != TD_OP_MODEL && work->job->inputs[0].dtype == TD_FLOAT64)
         return td_fail(error, TD_UNIMPLEMENTED, "it poses as a device without float64");
     if (work->job->op.kind != TD_OP_MODEL)

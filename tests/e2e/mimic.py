@@ -5,7 +5,7 @@ import shutil
 import time
 from pathlib import Path
 
-from harness import BUILD, pb, plugin_folder, wait_until
+from harness import BUILD, PATIENCE, pb, plugin_folder, wait_until
 
 
 class Mimic:
@@ -39,7 +39,7 @@ class Mimic:
         return (self.folder / "log").read_text().split().count(name)
 
     def break_(self, call, fault):
-        """The faults are crash, hang, spin, dawdle, fail, babble and scribble."""
+        """The faults are crash, hang, spin, dawdle, fail, quit, babble and scribble."""
         (self.folder / f"{call}.{fault}").touch()
 
     def mend(self):
@@ -48,8 +48,8 @@ class Mimic:
 
     def entry(self):
         """What ListBackends says of it, which starts it."""
-        backends = self.daemon.stub.ListBackends(pb.ListBackendsRequest(start=True)).backends
-        return next(backend for backend in backends if backend.name == self.name)
+        reply = self.daemon.stub.ListBackends(pb.ListBackendsRequest(start=True), timeout=PATIENCE)
+        return next(backend for backend in reply.backends if backend.name == self.name)
 
     def await_ready(self):
         """Gives the pid of its process."""

@@ -281,6 +281,18 @@ def test_a_long_compile_is_no_hang_and_holds_up_nobody(start_daemon):
     assert mimic.entry().restarts == 0
 
 
+def test_a_call_behind_a_long_run_is_no_hang(start_daemon):
+    mimic = Mimic(start_daemon, "--max-hang", 1, SECONDS=PATIENCE / 10)
+    mimic.break_("run", "hang")
+    long = begin_run(mimic, pinned())
+    mimic.break_("prepare", "hang")
+    behind = mimic.daemon.stub.Execute.future(pinned(SMALL[:2]), timeout=PATIENCE)
+    wait_until(lambda: mimic.calls("prepare") == 2)
+    time.sleep(1.3)
+    mimic.mend()
+    assert [to_array(call.result().outputs[0]).tolist() for call in (long, behind)] == [[9, 4], [9]]
+
+
 def test_a_cancel_reaches_the_plugin(start_daemon):
     mimic = Mimic(start_daemon)
     mimic.break_("run", "spin")
