@@ -13,6 +13,9 @@ static const int64_t start_credit_ns = 250000000;
 
 static const double least_trial_seconds = 250e-6;
 
+/* Faulting in and filling a trial's buffers often costs more than its op. */
+static const double fresh_seconds_per_byte = 0.4e-9;
+
 /* The multiples: until a series is full, and afterwards. A failure quadruples them, since it may be
  * this job that kills the driver. */
 enum { WHILE_LEARNING = 4, ONCE_KNOWN = 64, MOST_DOUBLINGS = 40 };
@@ -77,13 +80,19 @@ static bool start_trial(td_trials *trials, const td_request *like, size_t step,
     return true;
 }
 
+static double price_of_tensor(const td_offer *offer, td_direction direction, const td_spec *spec)
+{
+    const size_t bytes = td_spec_bytes(spec);
+    return (double)bytes * fresh_seconds_per_byte + td_transfer_seconds(offer, direction, bytes);
+}
+
 static double price_of_trial(const td_offer *offer, const td_job *job)
 {
     double seconds = td_expected_seconds(offer->plan);
     for (int i = 0; i < job->input_count; i++)
-        seconds += td_transfer_seconds(offer, TD_UPLOAD, td_spec_bytes(&job->inputs[i]));
+        seconds += price_of_tensor(offer, TD_UPLOAD, &job->inputs[i]);
     for (int i = 0; i < job->output_count; i++)
-        seconds += td_transfer_seconds(offer, TD_DOWNLOAD, td_spec_bytes(&job->outputs[i]));
+        seconds += price_of_tensor(offer, TD_DOWNLOAD, &job->outputs[i]);
     const int multiple = td_runs_noted(offer->plan) < TD_KEPT_SAMPLES ? WHILE_LEARNING : ONCE_KNOWN;
     const int64_t failures = td_plan_notes_of(offer->plan)->at[TD_NOTE_FAILURES];
     return ldexp(fmax(seconds, least_trial_seconds) * multiple,

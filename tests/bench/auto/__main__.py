@@ -28,6 +28,7 @@ from .workload import requests
 
 BUILD = Path(os.environ["BENCH_BUILD"]).resolve()
 CPU = BUILD / "plugins/cpu/cpu.so"
+LEARNING_SECONDS = 3
 
 # The instruction set of `cpu`, and the mimic's variables.
 SIMULATIONS = {
@@ -103,20 +104,21 @@ def measure(setup: str, threads: int, rounds: int, seconds: float) -> list[str]:
         pinned = [name for name in names if loads[name].works()]
         loads = {"auto": Load(own, "auto", threads)} | {name: loads[name] for name in pinned}
         for name, load in loads.items():
-            load.seconds_per_pass(10 * seconds if name == "auto" else seconds)
+            load.seconds_per_pass(LEARNING_SECONDS if name == "auto" else seconds)
             load.backends.clear()
         samples = [
             {name: load.seconds_per_pass(seconds) for name, load in loads.items()}
             for _ in range(rounds)
         ]
     ms = {name: statistics.median(each[name] for each in samples) * 1e3 for name in loads}
+    best = min(pinned, key=lambda name: ms[name])
     ran = loads["auto"].backends
     return [
         setup,
         ", ".join(f"{name} {ms[name]:.1f}" for name in pinned),
         str(threads),
         f"{ms['auto']:.1f}",
-        f"{ms['auto'] / min(ms[name] for name in pinned):.2f}",
+        f"{statistics.median(each['auto'] / each[best] for each in samples):.2f}",
         f"{1 - ran['cpu'] / ran.total():.0%}",
     ]
 
@@ -126,8 +128,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--setups", nargs="+", choices=setups, default=setups)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 4], help="of the client")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=0.2, help="of one backend's turn")
+    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--seconds", type=float, default=0.04, help="of one backend's turn")
     arguments = parser.parse_args()
     rows = [
         measure(setup, threads, arguments.rounds, arguments.seconds)
