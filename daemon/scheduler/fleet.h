@@ -5,8 +5,8 @@
 #include "daemon/backends/registry.h"
 #include "daemon/scheduler/lanes.h"
 
-/* A step with a lower estimate is over before another process could have answered. It stays in
- * the daemon, and is neither measured nor counted as load. */
+/* A step with a lower estimate is over before another process could have answered. On its own it
+ * stays in the daemon, and is neither measured nor counted as load. */
 #define TD_HEAVY_SECONDS 100e-6
 
 enum {

@@ -138,6 +138,18 @@ static void ask_backend(tender *t, size_t site)
     }
 }
 
+/* Then even a light step may do better where its input is. */
+static bool follows_a_rival(const tender *t)
+{
+    size_t step = t->step;
+    while (step > t->request->next_step && td_step_is_alias(t->request, step - 1))
+        step--;
+    if (step == t->request->next_step)
+        return false;
+    const td_placement *before = &t->request->placements[step - 1];
+    return before->is_contested && before->offer_count > 1;
+}
+
 static void collect_offers(tender *t)
 {
     const td_registry *registry = t->fleet->registry;
@@ -148,9 +160,10 @@ static void collect_offers(tender *t)
     if (!named)
         ask_direct_devices(t);
     td_placement *placement = &t->request->placements[t->step];
-    placement->is_contested = t->count > 0 && t->manner == TD_PLACE_FOR_SPEED &&
-                              td_plan_seconds(t->offers[0].plan) >= TD_HEAVY_SECONDS &&
-                              !td_model_of(step) && !td_step_is_alias(t->request, t->step);
+    placement->is_contested =
+        t->count > 0 && t->manner == TD_PLACE_FOR_SPEED && !td_model_of(step) &&
+        !td_step_is_alias(t->request, t->step) &&
+        (td_plan_seconds(t->offers[0].plan) >= TD_HEAVY_SECONDS || follows_a_rival(t));
     if (placement->is_contested)
         ask_rivals(t);
     for (size_t site = 0; site < registry->backend_count && t->count == 0 && !t->must_wait; site++)

@@ -25,7 +25,7 @@ typedef struct td_placement {
     td_offer chosen;
     td_offer *offers; /* these hold their plans; a direct device comes first */
     size_t offer_count;
-    bool is_contested; /* an `auto` step that is heavy enough to leave the daemon */
+    bool is_contested; /* an `auto` step for which leaving the daemon could pay */
     bool is_optional;  /* and it has, so it can come back */
     int64_t booked_ns, compute_ns;
 } td_placement;

@@ -128,7 +128,10 @@ static td_code place_output(td_launch *launch, int output, const td_spec *spec, 
 static td_code run_and_time(stint *s, td_error *error)
 {
     td_cached_plan *plan = s->at->plan;
-    if (td_is_direct(s->at->device) && td_plan_seconds(plan) < TD_HEAVY_SECONDS && !s->launch.model)
+    const td_request *request = s->request;
+    const bool is_light = td_is_direct(s->at->device) && td_plan_seconds(plan) < TD_HEAVY_SECONDS;
+    if (is_light && !s->launch.model && !request->trial_of &&
+        !request->placements[request->next_step].is_contested)
         return td_plan_run(plan, &s->launch, error);
     const int64_t start = td_now_ns();
     TD_TRY(td_plan_run(plan, &s->launch, error));

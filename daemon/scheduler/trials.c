@@ -16,9 +16,10 @@ static const double least_trial_seconds = 250e-6;
 /* Faulting in and filling a trial's buffers often costs more than its op. */
 static const double fresh_seconds_per_byte = 0.4e-9;
 
-/* The multiples: until a series is full, and afterwards. A failure quadruples them, since it may be
- * this job that kills the driver. */
+/* The multiples: for the first three trials, and afterwards. A failure quadruples them, since it
+ * may be this job that kills the driver. */
 enum { WHILE_LEARNING = 4, ONCE_KNOWN = 64, MOST_DOUBLINGS = 40 };
+enum { RUNS_TO_LEARN = 3 * TD_RUNS_IN_TRIAL };
 
 /* As any type it is an ordinary number, and neither 0 nor subnormal. */
 enum { MADE_UP_BYTE = 0x3c };
@@ -60,15 +61,19 @@ static bool start_trial(td_trials *trials, const td_request *like, size_t step,
     if (atomic_exchange(&trials->is_busy, true))
         return false;
     const td_job *job = &like->program.steps[step].job;
-    for (int i = 0; i < job->input_count; i++)
-        trials->inputs[i] = (td_input){.tensor = {job->inputs[i]}};
-    trials->step = (td_step){like->graph.steps[step].op, .backend = device->backend->name};
+    static const char *const names[TD_MAX_OPERANDS] = {"a", "b", "c", "d", "e", "f", "g", "h"};
+    const td_names inputs = {(size_t)job->input_count, names};
+    for (size_t i = 0; i < inputs.count; i++)
+        trials->inputs[i] = (td_input){names[i], {job->inputs[i]}};
+    for (int i = 0; i < TD_RUNS_IN_TRIAL; i++)
+        trials->steps[i] =
+            (td_step){like->graph.steps[step].op, inputs, .backend = device->backend->name};
     trials->request = (td_request){
         &sink,
         like->memory,
         &trials->caller,
         INT64_MAX,
-        .graph = {trials->inputs, (size_t)job->input_count, &trials->step, 1},
+        .graph = {trials->inputs, inputs.count, trials->steps, TD_RUNS_IN_TRIAL},
         .sharing = {trials->no_extents},
         .reply_is_chunked = true,
         .trial_of = device,
@@ -88,12 +93,12 @@ static double price_of_tensor(const td_offer *offer, td_direction direction, con
 
 static double price_of_trial(const td_offer *offer, const td_job *job)
 {
-    double seconds = td_expected_seconds(offer->plan);
+    double seconds = TD_RUNS_IN_TRIAL * td_expected_seconds(offer->plan);
     for (int i = 0; i < job->input_count; i++)
         seconds += price_of_tensor(offer, TD_UPLOAD, &job->inputs[i]);
     for (int i = 0; i < job->output_count; i++)
         seconds += price_of_tensor(offer, TD_DOWNLOAD, &job->outputs[i]);
-    const int multiple = td_runs_noted(offer->plan) < TD_KEPT_SAMPLES ? WHILE_LEARNING : ONCE_KNOWN;
+    const int multiple = td_runs_noted(offer->plan) < RUNS_TO_LEARN ? WHILE_LEARNING : ONCE_KNOWN;
     const int64_t failures = td_plan_notes_of(offer->plan)->at[TD_NOTE_FAILURES];
     return ldexp(fmax(seconds, least_trial_seconds) * multiple,
                  (int)td_min(2 * failures, MOST_DOUBLINGS));

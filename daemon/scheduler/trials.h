@@ -6,6 +6,9 @@
 
 #include "daemon/scheduler/scheduler.h"
 
+/* The first finds its memory cold, as a recurring request does not. */
+enum { TD_RUNS_IN_TRIAL = 2 };
+
 /* Starts zeroed, but for the first two. */
 typedef struct td_trials {
     td_scheduler *scheduler;
@@ -16,7 +19,7 @@ typedef struct td_trials {
     atomic_bool is_busy;
     td_caller caller;
     td_request request;
-    td_step step;
+    td_step steps[TD_RUNS_IN_TRIAL];
     td_input inputs[TD_MAX_OPERANDS];
     td_extent no_extents[TD_MAX_OPERANDS];
 } td_trials;
