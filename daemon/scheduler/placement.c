@@ -24,19 +24,14 @@ typedef struct tender {
     td_offer *offers; /* with room for MOST_OFFERS */
 } tender;
 
-static bool is_auto(const td_step *step)
+bool td_step_is_auto(const td_step *step)
 {
     return !step->backend || !*step->backend || strcmp(step->backend, "auto") == 0;
 }
 
-bool td_step_allows(const td_step *step, const td_backend_device *device)
-{
-    return is_auto(step) || strcmp(step->backend, device->backend->name) == 0;
-}
-
 td_code td_check_backend(const td_step *step, const td_registry *registry, td_error *error)
 {
-    if (is_auto(step) || td_registry_find(registry, step->backend))
+    if (td_step_is_auto(step) || td_registry_find(registry, step->backend))
         return TD_OK;
     char names[256] = "auto";
     for (size_t i = 0; i < registry->backend_count; i++) {
@@ -154,9 +149,9 @@ static void collect_offers(tender *t)
 {
     const td_registry *registry = t->fleet->registry;
     const td_step *step = &t->request->graph.steps[t->step];
-    const td_backend *named = !is_auto(step)      ? td_registry_find(registry, step->backend)
-                              : td_model_of(step) ? t->fleet->runtime
-                                                  : NULL;
+    const td_backend *named = !td_step_is_auto(step) ? td_registry_find(registry, step->backend)
+                              : td_model_of(step)    ? t->fleet->runtime
+                                                     : NULL;
     if (!named)
         ask_direct_devices(t);
     td_placement *placement = &t->request->placements[t->step];

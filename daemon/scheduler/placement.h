@@ -14,8 +14,8 @@ typedef enum td_manner {
 td_code td_place_steps(const td_fleet *fleet, td_request *request, td_manner manner,
                        td_error *error);
 
-/* Whether the step's `backend` allows this device. */
-bool td_step_allows(const td_step *step, const td_backend_device *device);
+/* Whether the step names no backend. */
+bool td_step_is_auto(const td_step *step);
 
 /* Fails if the step asks for a backend that is not there. */
 td_code td_check_backend(const td_step *step, const td_registry *registry, td_error *error);

@@ -52,11 +52,8 @@ int64_t td_request_overhead(const td_request *request)
 
 td_code td_request_check_wanted(const td_request *request, td_error *error)
 {
-    if (request->deadline_ns != INT64_MAX && td_now_ns() >= request->deadline_ns)
-        return td_fail(error, TD_DEADLINE_EXCEEDED, "the deadline passed before the work was done");
-    if (__atomic_load_n(&request->cancelled, __ATOMIC_RELAXED))
-        return td_fail(error, TD_CANCELLED, "the request was cancelled");
-    return TD_OK;
+    const td_wait wait = td_request_wait(request);
+    return td_wait_check(&wait, error);
 }
 
 static td_code make_cells(td_request *request, td_error *error)

@@ -86,10 +86,19 @@ static td_code start_over(td_scheduler *scheduler, td_request *request, td_error
     return td_place_steps(&scheduler->fleet, request, TD_PLACE_SAFELY, error);
 }
 
+/* A lane does not stand still while a process that has ended starts again and compiles. */
+static bool has_lost_plan(const td_request *request)
+{
+    const td_placement *placement = &request->placements[request->next_step];
+    return (placement->is_optional || !request->has_left_host) &&
+           !td_step_is_alias(request, request->next_step) &&
+           !td_plan_is_ready(placement->chosen.plan);
+}
+
 static td_code take_step(td_scheduler *scheduler, td_request *request, td_error *error)
 {
     const td_placement *placement = &request->placements[request->next_step];
-    if (placement->is_optional && !td_plan_is_ready(placement->chosen.plan))
+    if (has_lost_plan(request))
         return start_over(scheduler, request, error);
     const bool ends_stage = request->next_step + 1 == request->program.resolved_count &&
                             !td_can_infer(&request->program);
@@ -97,7 +106,7 @@ static td_code take_step(td_scheduler *scheduler, td_request *request, td_error 
     if (code == TD_OK)
         return ends_stage ? resume(scheduler, request, error) : TD_OK;
     if (code == TD_CANCELLED || code == TD_DEADLINE_EXCEEDED)
-        return code;
+        TD_TRY(td_request_check_wanted(request, error)); /* else the driver gave up by itself */
 
     td_note_failure(placement->chosen.plan);
     if (code == TD_UNAVAILABLE)
@@ -208,9 +217,7 @@ void td_scheduler_destroy(td_scheduler *scheduler)
     if (!scheduler)
         return;
     td_scheduler_cancel(scheduler, &scheduler->trials.request);
-    const td_registry *registry = scheduler->fleet.registry;
-    for (size_t i = 0; i < registry->backend_count; i++)
-        td_backend_interrupt(registry->backends[i]); /* a trial may be stuck in its driver */
+    td_registry_interrupt(scheduler->fleet.registry); /* a trial may be stuck in its driver */
     td_lanes_stop(&scheduler->lanes);
     td_fleet_clear(&scheduler->fleet);
     free(scheduler);

@@ -36,6 +36,12 @@ static bool is_wanted_on_host(const stint *s, const td_home *output)
 }
 
 /* When the device is full, its copies of resident tensors give way. */
+static bool make_room(const stint *s, td_code failure, size_t bytes)
+{
+    return failure == TD_RESOURCE_EXHAUSTED && !s->launch.model &&
+           td_copies_evict(s->request->memory->copies, s->at->device, bytes);
+}
+
 static td_code allocate(const stint *s, td_home *home, td_error *error)
 {
     td_home_leave_device(home);
@@ -44,8 +50,7 @@ static td_code allocate(const stint *s, td_home *home, td_error *error)
     do
         code = td_device_memory_create(home->device, home->bytes, &s->launch.wait, &home->on_device,
                                        error);
-    while (code == TD_RESOURCE_EXHAUSTED &&
-           td_copies_evict(s->request->memory->copies, home->device, home->bytes));
+    while (make_room(s, code, home->bytes));
     return code;
 }
 
@@ -160,11 +165,17 @@ static td_code run(td_request *request, td_placement *placement, td_error *error
                request,
                step,
                &placement->chosen};
+    s.launch.wait.is_impatient = placement->is_optional;
     const bool moves = works_in(request, request->next_step, s.at->device);
     request->has_left_host |= moves;
     if (moves)
         TD_TRY(move_in(&s, inputs, outputs, error));
-    TD_TRY(run_and_time(&s, error));
+
+    /* A run allocates too, and nobody knows how much. */
+    td_code code = run_and_time(&s, error);
+    for (size_t bytes = TD_CARRIED_BYTES; make_room(&s, code, bytes); bytes *= 2)
+        code = run_and_time(&s, error);
+    TD_TRY(code);
     placement->compute_ns = s.launch.compute_ns;
     if (moves)
         TD_TRY(move_out(&s, error));

@@ -126,14 +126,15 @@ static void console(td_trials *trials, const td_request *request, size_t index,
     }
 }
 
+/* Again and again, since a start may fail. A backend that is backing off ignores it. */
 static void start_drivers(td_trials *trials, int64_t ns)
 {
-    if (trials->heavy_ns >= start_credit_ns ||
-        atomic_fetch_add(&trials->heavy_ns, ns) + ns < start_credit_ns)
+    if (atomic_fetch_add(&trials->heavy_ns, ns) + ns < start_credit_ns)
         return;
+    trials->heavy_ns = 0;
     const td_registry *registry = trials->fleet->registry;
     for (size_t i = 0; i < registry->backend_count; i++)
-        if (registry->backends[i]->state == TD_BACKEND_NOT_STARTED &&
+        if (registry->backends[i]->device_count == 0 &&
             registry->backends[i] != trials->fleet->runtime)
             td_backend_start(registry->backends[i]);
 }

@@ -13,7 +13,7 @@ enum { TD_RUNS_IN_TRIAL = 2 };
 typedef struct td_trials {
     td_scheduler *scheduler;
     const td_fleet *fleet;
-    _Atomic int64_t heavy_ns; /* of all steps so far that a GPU might have taken */
+    _Atomic int64_t heavy_ns; /* of steps that a GPU might have taken, since drivers were started */
 
     /* One trial runs at a time, and the rest is that one's. */
     atomic_bool is_busy;

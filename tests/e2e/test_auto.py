@@ -145,15 +145,66 @@ def test_a_pinned_request_waits_for_its_backend_and_holds_up_nobody(start_daemon
     assert to_array(patient.result().outputs[0]) == X.max()
 
 
-@pytest.mark.parametrize("call", ["allocate", "upload", "run", "download"])
-def test_a_device_that_fails_costs_no_request(start_rivals, call):
+@pytest.mark.parametrize(
+    ("call", "fault", "code"),
+    [
+        *[(call, "fail", "INTERNAL") for call in ("allocate", "upload", "run", "download")],
+        ("run", "quit", "CANCELLED"),
+    ],
+)
+def test_a_device_that_fails_costs_no_request(start_rivals, call, fault, code):
     gpu = start_rivals()
     steps = [add(1)] * 3
     await_choice("mimic mimic mimic", gpu.daemon, *steps)
-    gpu.break_(call, "fail")
+    gpu.break_(call, fault)
     assert backends_of(gpu.daemon, *steps) == "cpu cpu cpu"
-    with refused("INTERNAL", "backend mimic", f"{call} failed"):
+    with refused(code, "backend mimic", f"{call} failed"):
         backends_of(gpu.daemon, add(1, backend="mimic"))
+
+
+def test_no_auto_request_waits_behind_a_pinned_one_for_a_restart(start_rivals):
+    gpu = start_rivals("--max-hang", 2 * PATIENCE)
+    daemon = gpu.daemon
+    await_choice("mimic", daemon)
+    pid, runs = gpu.await_ready(), gpu.calls("run")
+    gpu.break_("run", "hang")
+    gpu.break_("open", "hang")
+
+    def waiting():
+        return daemon.stub.Status(pb.StatusRequest()).waiting_requests
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(backends_of, daemon, add(1, backend="mimic"))
+        wait_until(lambda: gpu.calls("run") > runs)
+        pinned = pool.submit(backends_of, daemon, add(1, backend="mimic"))
+        wait_until(waiting)
+        before = waiting()
+        auto = pool.submit(backends_of, daemon)
+        wait_until(lambda: auto.done() or waiting() > before)  # under load, the cpu may win
+        os.kill(pid, signal.SIGKILL)
+        assert auto.result() == "cpu"
+        gpu.mend()
+        assert pinned.result() == "mimic"
+
+
+def test_a_driver_that_crashed_in_its_first_start_gets_another(start_rivals):
+    gpu = start_rivals()
+    gpu.break_("open", "crash")
+    wait_until(lambda: backends_of(gpu.daemon) == "cpu" and "signal 9" in gpu.daemon.log)
+    gpu.mend()
+    await_choice("mimic", gpu.daemon)
+
+
+@pytest.mark.parametrize("call", ["validate", "prepare"])
+def test_a_job_that_kills_the_driver_is_given_up(start_rivals, call):
+    gpu = start_rivals()
+    gpu.await_ready()
+    gpu.break_(call, "crash")
+    wait_until(lambda: backends_of(gpu.daemon) == "cpu" and gpu.calls(call) == 3)
+    wait_until(lambda: gpu.calls("open") == 4)
+    gpu.await_ready()
+    assert {backends_of(gpu.daemon) for _ in range(5)} == {"cpu"}
+    assert gpu.calls(call) == 3
 
 
 def test_a_rerun_finds_its_inputs_although_their_cells_could_have_been_reused(start_rivals):

@@ -132,3 +132,11 @@ def test_a_full_device_drops_its_oldest_copy(start_daemon, x):
         assert mimic.calls("upload") == uploads
     with refused("RESOURCE_EXHAUSTED", "backend mimic"):
         halve(mimic.daemon, np.tile(x, 3))
+
+
+def test_copies_give_way_to_what_a_run_allocates_itself(start_daemon, x):
+    mimic = Mimic(start_daemon, CAPACITY=MIB + 20 * KIB)
+    put(mimic.daemon.stub, "x", x)
+    mimic.daemon.compute(resident("x"), reduce={"mode": "MAX"}, backend="mimic")
+    carried = x[: 16 * KIB]
+    assert np.array_equal(halve(mimic.daemon, carried), halved(carried))
