@@ -98,6 +98,7 @@ static td_code adopt(const td_lowering *lowering, td_request *request, td_span *
             spans[i] = (*data)[i];
         }
     }
+    request->is_lowered = true;
     request->graph = lowering->graph;
     request->graph.inputs = inputs;
     request->graph.destinations = given.destinations;

@@ -25,7 +25,8 @@ td_code td_request_compile(td_request *request, td_error *error)
     const td_graph *graph = &request->graph;
     const td_program *program = &request->program;
     td_arena *arena = &request->arena;
-    TD_TRY(check_counts(graph, request->memory->settings->max_steps, error));
+    if (!request->is_lowered)
+        TD_TRY(check_counts(graph, request->memory->settings->max_steps, error));
     TD_TRY(td_bind_residents(request, error));
     TD_TRY(td_program_compile(&request->program, graph, error));
 

@@ -78,6 +78,7 @@ struct td_request {
     td_arena arena;
     td_graph graph;
     td_sharing sharing;
+    bool is_lowered;       /* its graph is a model's, whose size was checked at load */
     bool reply_is_chunked; /* so max-message does not bound it */
     td_charge funds;       /* `work_bytes`, before it is loaded */
 

@@ -142,6 +142,8 @@ static td_code open_region(td_regions *regions, td_region *region, td_error *err
     TD_TRY(enlist(regions, region, error));
     void *data = mmap(NULL, buffer->capacity, PROT_READ | (region->writable ? PROT_WRITE : 0),
                       MAP_SHARED, buffer->fd, 0);
+    if (data == MAP_FAILED && errno == ENOMEM)
+        return td_out_of_memory(error);
     if (data == MAP_FAILED)
         return td_invalid(error, "cannot map the descriptor: %s", strerror(errno));
     buffer->data = data;
