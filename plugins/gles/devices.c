@@ -1,4 +1,6 @@
 /* Finds devices through EGL, with no window system, and lends their contexts to threads. */
+#include <string.h>
+
 #include "core/error.h"
 #include "plugins/gles/gles.h"
 
@@ -32,12 +34,24 @@ void gpu_close(gpu_driver *driver)
 
 static td_code create_contexts(gpu_driver *driver, td_error *error)
 {
-    static const EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION, 1,
-                                     EGL_NONE};
     static const EGLint wanted[] = {EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_SURFACE_TYPE, 0,
                                     EGL_NONE};
     if (!eglInitialize(driver->display, NULL, NULL))
         return egl_failed("start a device", error);
+    /* Without this, work that a reset of the GPU has ruined would seem to have succeeded. */
+    const bool tells_resets = strstr(eglQueryString(driver->display, EGL_EXTENSIONS),
+                                     "EGL_EXT_create_context_robustness");
+    const EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION,
+                              3,
+                              EGL_CONTEXT_MINOR_VERSION,
+                              1,
+                              tells_resets ? EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT
+                                           : EGL_NONE,
+                              EGL_LOSE_CONTEXT_ON_RESET_EXT,
+                              EGL_NONE};
+    if (tells_resets)
+        driver->reset_status =
+            (PFNGLGETGRAPHICSRESETSTATUSEXTPROC)eglGetProcAddress("glGetGraphicsResetStatusEXT");
     EGLConfig config;
     EGLint configs = 0;
     eglChooseConfig(driver->display, wanted, &config, 1, &configs);
@@ -72,6 +86,19 @@ static gpu_traits current_traits(void)
     return traits;
 }
 
+/* The standard promises only 4. See memory.glsl. */
+static td_code check_current(const char *name, td_error *error)
+{
+    enum { STORAGE_BLOCKS = 6 };
+    GLint blocks = 0;
+    glGetIntegerv(GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS, &blocks);
+    if (blocks < STORAGE_BLOCKS)
+        return td_fail(error, TD_UNAVAILABLE,
+                       "%s allows a shader %d storage blocks; the kernels need %d",
+                       td_quote(name).text, blocks, STORAGE_BLOCKS);
+    return TD_OK;
+}
+
 static td_code add_display(EGLDisplay display, gpu_found *found, td_error *error)
 {
     gpu_driver *driver = calloc(1, sizeof *driver);
@@ -81,13 +108,14 @@ static td_code add_display(EGLDisplay display, gpu_found *found, td_error *error
     td_code code = create_contexts(driver, error);
     if (code == TD_OK)
         code = gpu_enter(driver, GPU_WORKER, error);
-    if (code != TD_OK) {
-        gpu_close(driver);
-        return code;
+    if (code == TD_OK) {
+        *found = (gpu_found){current_traits(), driver};
+        code = check_current(found->traits.listed.description, error);
+        gpu_leave(driver);
     }
-    *found = (gpu_found){current_traits(), driver};
-    gpu_leave(driver);
-    return TD_OK;
+    if (code != TD_OK)
+        gpu_close(driver);
+    return code;
 }
 
 td_code gpu_find_devices(gpu_found *found, int *count, td_error *error)

@@ -167,7 +167,8 @@ td_code gpu_launch(gpu_driver *driver, gpu_program *program, gpu_block *argument
 
 td_code gpu_finish(gpu_driver *driver, td_error *error)
 {
-    (void)driver;
     glFinish();
+    if (driver->reset_status && driver->reset_status() != GL_NO_ERROR)
+        return td_fail(error, TD_UNAVAILABLE, "the GPU was reset");
     return checked("finish its work", error);
 }

@@ -6,9 +6,12 @@
 #include <EGL/eglext.h>
 #include <GLES3/gl31.h>
 
+#include <GLES2/gl2ext.h>
+
 #include "plugins/gpu/driver.h"
 
 struct gpu_driver {
     EGLDisplay display;
-    EGLContext contexts[GPU_ROLES]; /* they share their objects */
+    PFNGLGETGRAPHICSRESETSTATUSEXTPROC reset_status; /* or NULL */
+    EGLContext contexts[GPU_ROLES];                  /* they share their objects */
 };

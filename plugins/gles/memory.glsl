@@ -3,10 +3,16 @@
 layout(local_size_x = GROUP) in;
 
 layout(std140, binding = 0) uniform arguments_block { gpu_arguments arg; };
-layout(std430, binding = 0) restrict readonly buffer input_block { int input_words[]; };
+layout(std430, binding = 0) readonly buffer input_block { int input_words[]; };
 layout(std430, binding = 1) restrict readonly buffer mask_block { int mask_words[]; };
-layout(std430, binding = 2) restrict buffer output_block { uint output_words[]; };
+layout(std430, binding = 2) buffer output_block { uint output_words[]; };
 layout(std430, binding = 3) restrict writeonly buffer indices_block { uint index_words[]; };
+
+#if LIKE_GPU
+/* The same memory again, for aligned vectors. llvmpipe would only pay for the second path. */
+layout(std430, binding = 0) readonly buffer input_vector_block { ivec4 input_vectors[]; };
+layout(std430, binding = 2) writeonly buffer output_vector_block { uvec4 output_vectors[]; };
+#endif
 
 shared int cells[4 * WORDS * LOCAL_CELLS];
 
@@ -61,8 +67,12 @@ int input_word(int word_at, int bytes)
 /* Four elements, `spacing` apart, from as few words as hold them. */
 ivec4 load_spaced(context c, int first, int spacing, int bytes)
 {
+#if LIKE_GPU
+    if (bytes == 4 && spacing == 1 && (first & 3) == 0 && first >= 0 && first + 3 <= arg.in_last)
+        return input_vectors[first >> 2];
+#endif
     ivec4 at = first + spacing * ivec4(0, 1, 2, 3);
-    if (bytes * spacing >= 4)
+    if (bytes == 4 || bytes * spacing >= 4)
         return gather_input(c, at, bytes);
     ivec4 word_at = at >> packing(bytes), words = ivec4(input_word(word_at.x, bytes));
     for (int i = 1; i <= bytes * spacing; i++)
@@ -73,13 +83,7 @@ ivec4 load_spaced(context c, int first, int spacing, int bytes)
 
 #define load_input(c, at, bytes) load_spaced(c, at, 1, bytes)
 #define load_alternate(c, at, bytes) load_spaced(c, at, 2, bytes)
-
-ivec4 load_strided(context c, int at, int stride, int bytes)
-{
-    if (bytes < 4 && stride <= 1)
-        return load_input(c, at, bytes);
-    return gather_input(c, at + stride * ivec4(0, 1, 2, 3), bytes);
-}
+#define load_strided(c, at, stride) load_spaced(c, at, stride, 4)
 
 /* Another thread may own the rest of a word. */
 void store_bits(int word_at, uint bits, uint mask)
@@ -110,6 +114,12 @@ void store_bytes(int at, uint bits, int size)
 
 void store_output(context c, int at, wide x, int count, int bytes)
 {
+#if LIKE_GPU
+    if (bytes == 4 && count == 4 && (at & 3) == 0) {
+        output_vectors[at >> 2] = x.low;
+        return;
+    }
+#endif
     if (bytes == 8) {
         STORE_WIDE(output_words, at, x, count)
     } else if (bytes == 4) {

@@ -24,8 +24,10 @@ static void list_loops(const gpu_nest *nest, const gpu_box *box, int short_run, 
         a->kept[a->kept_loops++].count = 1;
     if (a->reduced_loops == 0)
         a->reduced[a->reduced_loops++].count = 1;
-    /* A short run would leave lanes idle, and joining them would be much of the work. */
-    const bool is_short = a->reduced[0].count <= short_run && a->kept[0].count >= 4;
+    /* A short run would leave lanes idle, and joining them would be much of the work. Narrower
+     * elements are better loaded together all the same. */
+    const bool is_short =
+        a->options.in_bytes == 4 && a->reduced[0].count <= short_run && a->kept[0].count >= 4;
     a->along = nest->count > 0 && nest->axes[nest->count - 1].reduced && !is_short;
 }
 
@@ -65,8 +67,10 @@ gpu_spread gpu_spread_reduction(const gpu_device *device, const gpu_recipe *reci
     a->elements = (int)(lines * a->reduced[0].count);
     a->items = (int)(a->along ? box->outputs : box->outputs / row * td_ceil_div(row, 4));
 
+    /* Four threads abreast read a cache line. Beyond that, more loads each mean less to join. */
     if (device->like_gpu && a->along)
-        a->abreast_log = log_of(td_min(td_ceil_div(line, 4), GROUP));
+        a->abreast_log =
+            log_of(td_clamp(td_ceil_div(line, MOST_STEPS), td_min(td_ceil_div(line, 2), 4), GROUP));
     a->team_log = team_log_for(device, a, lines * line);
     const int crews_log = log_of(lines * td_ceil_div(line, MOST_STEPS) + 1) - 1;
     if (!a->along && device->like_gpu)

@@ -73,11 +73,12 @@ INLINE word4 load_input(context c, int at, int bytes)
     return BY_SIZE(bytes, ADJACENT);
 }
 
-INLINE word4 load_strided(context c, int at, int stride, int bytes)
+/* Of 4-byte elements. */
+INLINE word4 load_strided(context c, int at, int stride)
 {
-    if (stride <= 1)
-        return load_input(c, at, bytes);
-    return gather_input(c, at + stride * (int4)(0, 1, 2, 3), bytes);
+    if (stride == 1)
+        return load_input(c, at, 4);
+    return gather_input(c, at + stride * (int4)(0, 1, 2, 3), 4);
 }
 
 INLINE word4 load_alternate(context c, int at, int bytes)

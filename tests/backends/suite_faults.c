@@ -95,6 +95,13 @@ void suite_faults(harness *h)
          ROW(TD_FLOAT32, 1e9, 2e9, 1e-9, 1e-20), GIVES(2e9, 2e9, 1e-9)},
         {"an infinity leaks along a running sum", POOL(AVG, WINDOW(2, 1)),
          ROW(FLOATS, INF, 1, 3, 5), GIVES(INF, 2, 4)},
+        {"max flushes subnormals", POOL(MAX, WINDOW(2, 2)),
+         ROW(TD_FLOAT32, 0x1p-140, 0x3p-140, -0x3p-140, -0x1p-140), GIVES(0x3p-140, -0x1p-140)},
+        {"argmin flushes subnormals", REDUCE(ARGMIN), ROW(TD_BFLOAT16, 0, 0x1p-130, -0x1p-130),
+         GIVES(2)},
+        {"any flushes subnormals", REDUCE(ANY), ROW(TD_FLOAT32, 0, 0x1p-149), GIVES(1)},
+        {"a mean of small numbers underflows on the way", REDUCE(MEAN), SHAPE(TD_FLOAT32, 1, 1000),
+         GIVEN(0x1p-125), GIVES(0x1p-125)},
     };
     for (size_t i = 0; i < TD_COUNT(faults); i++) {
         trial t = faults[i];
