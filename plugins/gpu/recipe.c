@@ -42,16 +42,17 @@ static int mode_of(const td_op *op)
     }
 }
 
-static gpu_fold fold_of(const td_job *job, const gpu_options *options)
+static gpu_fold fold_of(const gpu_device *device, const td_job *job, const gpu_options *options)
 {
     const bool integers = options->in_kind > KIND_BRAIN && !options->quantized;
     const bool rounds = integers && options->pooling;
+    const bool divides_long = integers && !device->traits.fp64 && options->out_kind <= KIND_BRAIN;
     switch (options->mode) {
     case MODE_SUM:
     case MODE_L1: return integers ? FOLD_INTEGERS : FOLD_SUM;
     case MODE_PRODUCT: return integers ? FOLD_INTEGERS : FOLD_PRODUCT;
     case MODE_SUMSQ: return integers ? FOLD_INTEGERS : FOLD_SQUARES;
-    case MODE_MEAN: return rounds ? FOLD_INTEGERS : FOLD_SUM;
+    case MODE_MEAN: return rounds || divides_long ? FOLD_INTEGERS : FOLD_SUM;
     case MODE_LOGSUM: return FOLD_SUM;
     case MODE_L2:
     case MODE_RMS: return rounds && options->in_bytes <= 2 ? FOLD_INTEGERS : FOLD_SQUARES;
@@ -161,9 +162,11 @@ td_code gpu_recipe_of(const gpu_device *device, const td_job *job, gpu_recipe *r
         options->mask_bytes = (int)td_dtype_size(job->inputs[1].dtype);
     }
 
-    recipe->fold = fold_of(job, options);
+    recipe->fold = fold_of(device, job, options);
     const bool integers_as_reals =
         options->in_kind > KIND_BRAIN && !options->quantized && recipe->fold < FOLD_INTEGERS;
-    recipe->fp64 = integers_as_reals || in->dtype == TD_FLOAT64 || out->dtype == TD_FLOAT64;
+    const bool packs_own_bits = recipe->fold == FOLD_INTEGERS && options->mode == MODE_MEAN;
+    recipe->fp64 = integers_as_reals || in->dtype == TD_FLOAT64 ||
+                   (out->dtype == TD_FLOAT64 && !packs_own_bits);
     return check_arithmetic(device, job, recipe, error);
 }

@@ -7,13 +7,14 @@
 static bool needs_float64(const td_job *job)
 {
     const td_spec *input = &job->inputs[0];
-    if (job->outputs[0].dtype == TD_FLOAT64)
-        return true;
+    const td_dtype output = job->outputs[0].dtype;
     if (td_is_float(input->dtype) || td_is_quantized(input))
-        return false;
+        return output == TD_FLOAT64;
     if (job->op.kind == TD_OP_REDUCE) {
         const td_reduce_mode mode = job->op.reduce.mode;
-        return mode == TD_REDUCE_MEAN || mode == TD_REDUCE_L2 || mode >= TD_REDUCE_LOGSUM;
+        if (mode == TD_REDUCE_MEAN)
+            return !td_is_float(output);
+        return output == TD_FLOAT64 || mode == TD_REDUCE_L2 || mode >= TD_REDUCE_LOGSUM;
     }
     const td_pool *pool = &job->op.pool;
     if (pool->mode == TD_POOL_L2 || (pool->mode == TD_POOL_LP && pool->p == 2))
