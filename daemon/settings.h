@@ -46,6 +46,10 @@ typedef struct td_text_list {
     X(cache_dir, "cache-dir", PATH, RESTART, NULL, 0, 0,                                           \
       "folder for compiled GPU programs "                                                          \
       "($CACHE_DIRECTORY, else tensord in $XDG_CACHE_HOME or ~/.cache)")                           \
+    X(gpu_programs, "gpu-programs", TEXT, RESTART, "specialized", 0, 0,                            \
+      "specialized for each kind of op, or general, which are slower but few")                     \
+    X(gpu_memory, "gpu-memory", TEXT, RESTART, "shared", 0, 0,                                     \
+      "shared with the host where a GPU can, or device, which always copies")                      \
     X(threads, "threads", COUNT, RESTART, NULL, 1, 1024, "threads for one op (one per processor)") \
     X(cpu_isa, "cpu-isa", TEXT, RESTART, "auto", 0, 0,                                             \
       "instruction set: auto, avx512, avx2, neon or portable")                                     \
