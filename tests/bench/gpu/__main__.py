@@ -27,6 +27,7 @@ TYPES = "float32,float16,bfloat16,int8,uint8,int16,uint16,int32,bool"
 SIZES = {"float32": 4, "float16": 2, "uint8": 1}
 # Beyond every GPU's cache. A copy of half as much moves as many bytes, and fits in any binding.
 LARGE_BYTES = 240 << 20
+ROUNDS = 3  # each gives a median, and the best counts
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +66,10 @@ def run_suite(ours: Checker, baseline: Checker) -> bool:
         baseline.passes(f"--cases={CASES}"),
     ]
     return all(outcomes)
+
+
+def fastest(rounds: Iterable[list[Timing]]) -> list[Timing]:
+    return [min(tries, key=lambda timing: timing.microseconds) for tries in zip(*rounds, strict=True)]
 
 
 def enlarged(case: Case) -> Case:
@@ -106,7 +111,7 @@ def compare_with_pytorch(cases: list[Case], ours: list[Timing], device: str) -> 
     if importlib.util.find_spec("torch"):
         pytorch = importlib.import_module(".pytorch", __package__)
         if name := pytorch.describe(device):
-            return compare(cases, ours, name, [pytorch.time(case, device) for case in cases])
+            return compare(cases, ours, name, [min(pytorch.time(case, device) for _ in range(ROUNDS)) for case in cases])
     print(f"Speed over PyTorch: NOT MEASURED, since {sys.executable} has none for {device}\n")
     return True
 
@@ -132,8 +137,9 @@ def main() -> bool:
         print(f"The suite {'passed' if outcomes[0] else 'FAILED'}.\n")
 
     cases = [json.loads(line) for line in CASES.read_text().splitlines()]
-    timings = ours.time(cases)
-    plain = [timing.microseconds for timing in baseline.time(cases)]
+    rounds = [(ours.time(cases), baseline.time(cases)) for _ in range(ROUNDS)]
+    timings = fastest(own for own, _ in rounds)
+    plain = [timing.microseconds for timing in fastest(theirs for _, theirs in rounds)]
     outcomes.append(compare(cases, timings, "the baseline", plain))
     if kind == "gpu" or options.as_gpu:
         outcomes.append(compare_with_copy(cases, ours, baseline))
