@@ -45,29 +45,26 @@
 
 /* What depends on the op and the types, but never on a shape. A specialized program has these as
  * constants, and a general one reads them here. Kernels name them in capitals. */
-#define GPU_OPTIONS(X)                              \
-    X(mode)                                         \
-    X(pooling)                                      \
-    X(quantized)                                    \
-    X(skip_nan)                                     \
-    X(last)                                         \
-    X(in_kind)                                      \
-    X(in_bytes)                                     \
-    X(out_kind)                                     \
-    X(out_bytes)                                    \
-    X(mask_kind)                                    \
-    X(mask_bytes) /* 0: there is no mask */         \
-    X(lanes_lie)                                    \
-    X(adaptive)                                     \
-    X(dilated)                                      \
-    X(count_pad)                                    \
+#define GPU_OPTIONS(X)                      \
+    X(mode)                                 \
+    X(pooling)                              \
+    X(quantized)                            \
+    X(skip_nan)                             \
+    X(last)                                 \
+    X(in_kind)                              \
+    X(in_bytes)                             \
+    X(out_kind)                             \
+    X(out_bytes)                            \
+    X(mask_kind)                            \
+    X(mask_bytes) /* 0: there is no mask */ \
+    X(lanes_lie)                            \
+    X(adaptive)                             \
+    X(dilated)                              \
+    X(count_pad)                            \
     X(volumetric) /* windows have a depth */
 
 #define GPU_OPTION_MEMBER(name) int name;
-STRUCT(gpu_options)
-{
-    GPU_OPTIONS(GPU_OPTION_MEMBER)
-};
+STRUCT(gpu_options){GPU_OPTIONS(GPU_OPTION_MEMBER)};
 
 /* One loop of a reduction, and what one turn of it adds to each index. */
 STRUCT(gpu_loop)

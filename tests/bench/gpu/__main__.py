@@ -69,7 +69,9 @@ def run_suite(ours: Checker, baseline: Checker) -> bool:
 
 
 def fastest(rounds: Iterable[list[Timing]]) -> list[Timing]:
-    return [min(tries, key=lambda timing: timing.microseconds) for tries in zip(*rounds, strict=True)]
+    return [
+        min(tries, key=lambda timing: timing.microseconds) for tries in zip(*rounds, strict=True)
+    ]
 
 
 def enlarged(case: Case) -> Case:
@@ -96,7 +98,9 @@ def compare(cases: list[Case], ours: list[Timing], peer: str, theirs: list[float
 
 
 def compare_with_copy(cases: list[Case], ours: Checker, baseline: Checker) -> bool:
-    [copy] = baseline.time([{"name": "copy", "op": "copy", "dtype": "float32", "shape": [LARGE_BYTES // 8]}])
+    [copy] = baseline.time(
+        [{"name": "copy", "op": "copy", "dtype": "float32", "shape": [LARGE_BYTES // 8]}]
+    )
     timings = ours.time(map(enlarged, cases))
     shares = [timing.bandwidth / copy.bandwidth for timing in timings]
     rows = [
@@ -111,7 +115,12 @@ def compare_with_pytorch(cases: list[Case], ours: list[Timing], device: str) -> 
     if importlib.util.find_spec("torch"):
         pytorch = importlib.import_module(".pytorch", __package__)
         if name := pytorch.describe(device):
-            return compare(cases, ours, name, [min(pytorch.time(case, device) for _ in range(ROUNDS)) for case in cases])
+            return compare(
+                cases,
+                ours,
+                name,
+                [min(pytorch.time(case, device) for _ in range(ROUNDS)) for case in cases],
+            )
     print(f"Speed over PyTorch: NOT MEASURED, since {sys.executable} has none for {device}\n")
     return True
 
