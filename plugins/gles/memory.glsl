@@ -77,7 +77,8 @@ ivec4 load_spaced(context c, int first, int spacing, int bytes)
     ivec4 word_at = at >> packing(bytes), words = ivec4(input_word(word_at.x, bytes));
     for (int i = 1; i <= bytes * spacing; i++)
         if (word_at.w >= word_at.x + i)
-            words = mix(words, ivec4(input_word(word_at.x + i, bytes)), equal(word_at, ivec4(word_at.x + i)));
+            words = mix(words, ivec4(input_word(word_at.x + i, bytes)),
+                        equal(word_at, ivec4(word_at.x + i)));
     return unpacked(words, at, bytes);
 }
 
@@ -105,11 +106,11 @@ void store_bytes(int at, uint bits, int size)
     store_bits((at >> 2) + 1, bits >> 1 >> (31 - shift), mask >> 1 >> (31 - shift));
 }
 
-#define STORE_WIDE(array, at, x, count)              \
-    for (int i = 0; i < 4; i++)                      \
-        if (i < count) {                             \
-            array[2 * (at + i)] = x.low[i];          \
-            array[2 * (at + i) + 1] = x.high[i];     \
+#define STORE_WIDE(array, at, x, count)          \
+    for (int i = 0; i < 4; i++)                  \
+        if (i < count) {                         \
+            array[2 * (at + i)] = x.low[i];      \
+            array[2 * (at + i) + 1] = x.high[i]; \
         }
 
 void store_output(context c, int at, wide x, int count, int bytes)

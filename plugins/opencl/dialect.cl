@@ -1,6 +1,7 @@
 /* The types and functions that kernel bodies use, in OpenCL C 1.2. Most have GLSL's names. */
 
 #pragma OPENCL FP_CONTRACT OFF
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")

@@ -16,13 +16,13 @@ STRUCT(context)
 
 #define arg (*c.arguments)
 
-#define KERNEL                                                                            \
-    kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(                   \
-        constant gpu_arguments *restrict arguments, global const uchar *restrict input,   \
-        global const uchar *restrict mask, global uchar *restrict output,                 \
+#define KERNEL                                                                          \
+    kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(                 \
+        constant gpu_arguments *restrict arguments, global const uchar *restrict input, \
+        global const uchar *restrict mask, global uchar *restrict output,               \
         global uchar *restrict indices)
-#define ENTER(c)                                \
-    local word4 cells[WORDS * LOCAL_CELLS];     \
+#define ENTER(c)                            \
+    local word4 cells[WORDS * LOCAL_CELLS]; \
     context c = {arguments, input, mask, output, indices, (local word *)cells}
 #define THREAD int(get_local_id(0))
 #define GROUP_NUMBER int(get_group_id(1) * get_num_groups(0) + get_group_id(0))
@@ -35,10 +35,10 @@ INLINE wide split_word(word4 x)
 }
 
 /* Some GPUs move a vector in one instruction only if the compiler knows it to be aligned. */
-#define IS_ALIGNED(pointer, bytes) (LIKE_GPU && ((size_t)(pointer) & ((bytes) - 1)) == 0)
+#define IS_ALIGNED(pointer, bytes) (LIKE_GPU && ((size_t)(pointer) & ((bytes)-1)) == 0)
 
 /* `read` takes a type. Every element is widened with zeros. */
-#define BY_SIZE(bytes, read)             \
+#define BY_SIZE(bytes, read)                \
     ((bytes) == 1   ? to_word(read(uchar))  \
      : (bytes) == 2 ? to_word(read(ushort)) \
      : (bytes) == 4 ? to_word(read(uint))   \
@@ -89,19 +89,20 @@ INLINE word4 load_alternate(context c, int at, int bytes)
     return gather_input(c, at + (int4)(0, 2, 4, 6), bytes);
 }
 
-#define STORE(type, value, memory, at, count)            \
-    do {                                                 \
-        const type##4 lanes = convert_##type##4(value);  \
-        global type *to = (global type *)(memory) + (at); \
+/* Of fewer than four lanes, the later stores overwrite those that were not wanted. */
+#define STORE(type, value, memory, at, count)               \
+    do {                                                    \
+        const type##4 lanes = convert_##type##4(value);     \
+        global type *to = (global type *)(memory) + (at);   \
         if ((count) >= 4 && IS_ALIGNED(to, sizeof lanes)) { \
-            *(global type##4 *)to = lanes; \
-        } else if ((count) >= 4) { \
-            vstore4(lanes, 0, to);                       \
-        } else if ((count) > 0) {                        \
-            to[(count) - 1] = lanes.z;                   \
-            to[(count) >> 1] = lanes.y;                  \
-            to[0] = lanes.x;                             \
-        }                                                \
+            *(global type##4 *)to = lanes;                  \
+        } else if ((count) >= 4) {                          \
+            vstore4(lanes, 0, to);                          \
+        } else if ((count) > 0) {                           \
+            to[(count)-1] = lanes.z;                        \
+            to[(count) >> 1] = lanes.y;                     \
+            to[0] = lanes.x;                                \
+        }                                                   \
     } while (0)
 
 INLINE void store(global uchar *memory, int at, wide x, int count, int bytes)
@@ -114,7 +115,8 @@ INLINE void store(global uchar *memory, int at, wide x, int count, int bytes)
         STORE(uint, x.low, memory, at, count);
     } else {
         STORE(uint, (uint4)(x.low.x, x.high.x, x.low.y, x.high.y), memory, 2 * at, 2 * count);
-        STORE(uint, (uint4)(x.low.z, x.high.z, x.low.w, x.high.w), memory, 2 * at + 4, 2 * count - 4);
+        STORE(uint, (uint4)(x.low.z, x.high.z, x.low.w, x.high.w), memory, 2 * at + 4,
+              2 * count - 4);
     }
 }
 
