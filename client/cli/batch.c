@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "client/cli/binding.h"
 #include "client/cli/commands.h"
@@ -87,6 +86,7 @@ static td_code add_item(batch *b, const char *folder, const char *word, td_error
     if (asprintf(&added->word, "%s%s%s", folder, needs_slash ? "/" : "", word) < 0)
         return td_out_of_memory(error);
     b->count++;
+    request_spare(b->request, added->word);
     return (added->name = name_of(added->word)) ? TD_OK : td_out_of_memory(error);
 }
 
@@ -108,13 +108,6 @@ static td_code add_folder(batch *b, const char *folder, td_error *error)
         free(entries[i]);
     }
     return code;
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return a && stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
 }
 
 /* Before any work, so that nothing is lost. */
@@ -163,21 +156,14 @@ static int64_t wave_size(const batch *b)
                   (int64_t)(b->count - b->pipeline.begun));
 }
 
-static td_code prepare(batch *b, const item *it, call *c, td_error *error)
-{
-    TD_TRY(request_prepare(b->request, b->o, &c->subject, it->name, &c->targets, error));
-    for (size_t i = 0; i < c->targets.count; i++)
-        if (is_same_file(c->targets.at[i], it->word))
-            return td_invalid(error, "its output would replace it; name another folder");
-    return TD_OK;
-}
-
 static void submit_next(batch *b)
 {
     call *c = &b->calls[b->pipeline.begun % PIPELINE_DEPTH];
     td_error failure = c->failure;
     b->largest = td_max(b->largest, (int64_t)c->subject.file.memory.capacity);
-    if (failure.code == TD_OK && prepare(b, &b->items[b->pipeline.begun], c, &failure) == TD_OK)
+    if (failure.code == TD_OK &&
+        request_prepare(b->request, b->o, &c->subject, b->items[b->pipeline.begun].name,
+                        &c->targets, &failure) == TD_OK)
         pipeline_submit(&b->pipeline, &b->request->graph);
     else
         pipeline_add_failure(&b->pipeline, &failure);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -29,6 +30,12 @@ bool is_folder(const char *path)
     struct stat status;
     return path && *path &&
            (strchr(path, 0)[-1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode)));
+}
+
+bool is_device(const char *path)
+{
+    struct stat status;
+    return path && stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
 td_code open_for_reading(const char *path, int *fd, td_error *error)
@@ -73,7 +80,7 @@ static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limi
     struct stat status;
     if (fstat(fd, &status) != 0)
         return failure(error, "read", path);
-    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+    if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(fd, 0, SEEK_CUR) > 0)
         return read_stream(file, fd, path, limit, context, client, error);
 
     void *bytes;
@@ -84,7 +91,7 @@ static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limi
         bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)
         return failure(error, "read", path);
-    *file = (mapping){bytes, size, size, .client = client};
+    *file = (mapping){bytes, size, size, .client = client, .is_whole_file = true};
     return TD_OK;
 }
 
@@ -155,11 +162,22 @@ static mode_t default_mode(void)
     return 0666 & ~mask;
 }
 
+/* As realpath, for a file that is not there yet. */
+static char *future_path(const char *path)
+{
+    TD_AUTO_FREE char *copy = strdup(path);
+    TD_AUTO_FREE char *folder = copy ? realpath(dirname(copy), NULL) : NULL;
+    const char *slash = strrchr(path, '/');
+    char *whole;
+    return folder && asprintf(&whole, "%s/%s", folder, slash ? slash + 1 : path) >= 0 ? whole
+                                                                                      : NULL;
+}
+
 /* A file that is replaced keeps its mode, and a link to it stays a link. */
 static FILE *open_beside(output_file *file, const struct stat *existing)
 {
     char *name;
-    file->path = existing ? realpath(file->given_path, NULL) : strdup(file->given_path);
+    file->path = existing ? realpath(file->given_path, NULL) : future_path(file->given_path);
     if (!file->path || (existing && access(file->path, W_OK) != 0) ||
         asprintf(&name, "%s.XXXXXX", file->path) < 0)
         return NULL;

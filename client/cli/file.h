@@ -6,9 +6,11 @@
 
 #include "client/cli/formats/mapping.h"
 
-/* Both take NULL too. A folder is one that exists, or a path that ends with a slash. */
+/* All take NULL too. A folder is one that exists, or a path that ends with a slash. A named pipe
+ * counts as a device. */
 bool is_stream(const char *path);
 bool is_folder(const char *path);
+bool is_device(const char *path);
 
 td_code open_for_reading(const char *path, int *fd, td_error *error);
 
@@ -31,7 +33,8 @@ td_code make_folder(const char *path, td_error *error);
 typedef struct output_file {
     FILE *stream;
     const char *given_path;
-    char *path, *temporary; /* NULL for a stream or a device, which is written directly */
+    char *path,
+        *temporary; /* canonical; NULL for a stream or a device, which is written directly */
     struct output_file *next;
 } output_file;
 

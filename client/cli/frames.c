@@ -13,6 +13,8 @@
 #include "client/cli/report.h"
 #include "core/error.h"
 
+#define CONVERT_ADVICE "`tensorctl convert IN - --out-format raw` gives them"
+
 enum { RING = 3 }; /* one is filled while the daemon has the others; more would leave the cache */
 
 typedef struct feed {
@@ -29,9 +31,9 @@ typedef struct feed {
     /* One file for the results of all frames. */
     output_file collected;
     const format *format;
-    bool is_stacked; /* a .npy file with an axis of frames, whose header is written again at the end
-                      */
+    bool is_stacked; /* a .npy with an axis of frames, whose header is written again at the end */
     td_spec stack;
+    td_shape result_shape;
 } feed;
 
 static void feed_close(feed *f)
@@ -52,8 +54,21 @@ static td_code begin_stack(feed *f, const td_spec *spec, td_error *error)
                           TD_MAX_RANK);
     f->stack = (td_spec){spec->dtype, .shape = {spec->shape.rank + 1}};
     memcpy(f->stack.shape.dims + 1, spec->shape.dims, (size_t)spec->shape.rank * sizeof(int64_t));
+    f->result_shape = spec->shape;
     npy_write_header(&f->stack, f->collected.stream);
     return TD_OK;
+}
+
+/* The shape of a model's output may depend on what is in the frame. */
+static td_code check_fits_stack(const feed *f, const td_shape *shape, td_error *error)
+{
+    if (td_shape_equal(shape, &f->result_shape))
+        return TD_OK;
+    return td_invalid(error,
+                      "frame %" PRId64 " gives the shape %s, and frame 0 %s, so they make no "
+                                       "array; name a folder, or a .json file",
+                      f->stack.shape.dims[0], td_shape_text(shape).text,
+                      td_shape_text(&f->result_shape).text);
 }
 
 static td_code collect(feed *f, const td_reply *reply, td_error *error)
@@ -68,6 +83,7 @@ static td_code collect(feed *f, const td_reply *reply, td_error *error)
     if (f->is_stacked) {
         if (f->stack.shape.rank == 0)
             TD_TRY(begin_stack(f, &output.tensor.spec, error));
+        TD_TRY(check_fits_stack(f, &output.tensor.spec.shape, error));
         f->stack.shape.dims[0]++;
         TD_TRY(raw_write(&output, 1, stream, error));
     } else if (f->format->read == table_read) { /* a row for each frame */
@@ -122,6 +138,8 @@ static td_code read_frame(feed *f, unsigned char *frame, size_t *filled, td_erro
 
 static td_code submit(feed *f, unsigned char *frame, td_error *error)
 {
+    if (f->pipeline.begun == 0 && !f->o.reading.format && npy_has_magic(frame, f->frame_bytes))
+        return td_invalid(error, "--frames takes raw bytes, and this is a .npy; " CONVERT_ADVICE);
     const td_shape *shape = &f->spec.shape;
     const bool is_image = shape->rank == 3 && shape->dims[2] <= 4;
     const source subject = {{.tensor = {f->spec, frame}},
@@ -157,6 +175,10 @@ static td_code pump(feed *f, td_error *error)
 static td_code open_input(feed *f, td_client *client, td_error *error)
 {
     const read_hints *hints = &f->o.reading;
+    const format *named = hints->format ? hints->format : format_of_path(f->o.input);
+    if (named && named != format_named("raw"))
+        return td_invalid(error, "--frames takes raw bytes, and this is a .%s; " CONVERT_ADVICE,
+                          named->name);
     f->spec = (td_spec){hints->dtype ? hints->dtype : TD_UINT8, f->o.quant, hints->shape};
     TD_TRY(td_spec_check(&f->spec, "frame", error));
     f->frame_bytes = td_spec_bytes(&f->spec);
@@ -177,8 +199,8 @@ static td_code open_output(feed *f, td_error *error)
     if (!names_a_file(path))
         return make_output_folders(&f->o, error);
     f->o.output = NULL;
-    f->format = is_stream(path) && !f->o.out_format ? format_named("raw")
-                                                    : output_format(path, f->o.out_format);
+    f->format = !format_of_path(path) && !f->o.out_format ? format_named("raw")
+                                                          : output_format(path, f->o.out_format);
     TD_TRY(output_file_open(&f->collected, path, error));
     f->is_stacked = f->format == format_named("npy") && f->collected.temporary;
     return TD_OK;

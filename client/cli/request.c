@@ -1,6 +1,8 @@
 #include "client/cli/request.h"
 
+#include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "client/cli/binding.h"
 #include "client/cli/formats/text.h"
@@ -96,7 +98,11 @@ static td_code bind_inputs(request *r, td_names names, const options *o, td_clie
         if (!words[i])
             continue;
         hints.text_dtype = r->model ? port_of(r, &r->inputs[i])->dtype : TD_DTYPE_NONE;
-        TD_TRY(source_open(&r->sources[i], words[i], &hints, client, error));
+        options typed = *o;
+        typed.reading = hints;
+        TD_TRY(names.count == 1
+                   ? source_open_subject(&r->sources[i], words[i], &typed, client, error)
+                   : source_open(&r->sources[i], words[i], &hints, client, error));
         set_input(r, &r->inputs[i], &r->sources[i]);
     }
     return TD_OK;
@@ -144,9 +150,49 @@ static td_code open_graph(request *r, const options *o, td_client *client, td_er
     return bind_inputs(r, file->inputs, o, client, error);
 }
 
+typedef struct file_identity {
+    char text[40];
+} file_identity;
+
+static bool identify_file(const char *path, file_identity *identity)
+{
+    struct stat status;
+    if (!path || is_resident(path) || stat(path, &status) != 0)
+        return false;
+    snprintf(identity->text, sizeof identity->text, "%jx:%jx", (uintmax_t)status.st_dev,
+             (uintmax_t)status.st_ino);
+    return true;
+}
+
+void request_spare(request *r, const char *word)
+{
+    TD_AUTO_FREE char *path = word ? strndup(word, path_length(word)) : NULL;
+    file_identity identity;
+    if (identify_file(path, &identity))
+        json_object_set_new(r->spared, identity.text, json_true());
+}
+
+/* A file that the user has named as the output is theirs to replace. */
+static td_code check_spared(const request *r, const options *o, const targets *t, td_error *error)
+{
+    for (const char **at = t->at; at < t->at + t->count; at++) {
+        file_identity identity;
+        if (identify_file(*at, &identity) && json_object_get(r->spared, identity.text) &&
+            !(o->output && strcmp(*at, o->output) == 0) &&
+            !(o->indices && strcmp(*at, o->indices) == 0))
+            return td_invalid(
+                error, "%s is an input, and an output would replace it; name another folder", *at);
+    }
+    return TD_OK;
+}
+
 td_code request_open(request *r, const options *o, td_client *client, td_error *error)
 {
-    *r = (request){0};
+    *r = (request){.spared = json_object()};
+    request_spare(r, o->mask);
+    request_spare(r, o->graph);
+    for (char *const *word = o->inputs; *word; word++)
+        request_spare(r, bound_word(o, *word) ? bound_word(o, *word) : *word);
     if (o->commands & OPS)
         return open_op(r, o, client, error);
     return (o->commands & RUN ? open_graph : open_model)(r, o, client, error);
@@ -198,6 +244,7 @@ td_code request_prepare(request *r, const options *o, const source *subject, con
         TD_TRY(fit_op(o, subject, r->op_steps, &r->graph.step_count, error));
     TD_TRY(o->commands & OPS ? aim_op(o, name, t, error)
                              : aim_graph(r->output_names, o, name, t, error));
+    TD_TRY(check_spared(r, o, t, error));
     r->graph.destinations = t->destinations;
     r->graph.destination_count = t->destination_count;
     return TD_OK;
@@ -207,6 +254,7 @@ void request_close(request *r)
 {
     for (size_t i = 0; i < r->graph.input_count; i++)
         source_close(&r->sources[i]);
+    json_decref(r->spared);
     free(r->inputs);
     free(r->sources);
     free(r->model_names);

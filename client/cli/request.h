@@ -4,6 +4,7 @@
  * graph or a model that is not given as NAME=IN. All other inputs are opened once. */
 #pragma once
 
+#include <jansson.h>
 #include <tensord/inference.h>
 
 #include "client/cli/fit.h"
@@ -21,10 +22,15 @@ typedef struct request {
     td_names output_names;
     td_input *inputs, *subject;
     source *sources;
+    json_t *spared; /* a set of the files that it reads */
 } request;
 
 /* `client` is as for mapping_allocate. Close the request even if this fails. */
 td_code request_open(request *r, const options *o, td_client *client, td_error *error);
+
+/* No output whose name tensorctl makes up will replace this IN. Opening the request does so for
+ * those on the command line. */
+void request_spare(request *r, const char *word);
 
 /* Any thread may call this. Close the source even if it fails. */
 td_code request_open_subject(const request *r, const options *o, const char *word,

@@ -46,7 +46,8 @@ td_code targets_set(targets *t, size_t index, const char *place, const char *nam
 
 bool names_a_file(const char *place)
 {
-    return (is_stream(place) || format_of_path(place)) && !is_resident(place) && !is_folder(place);
+    return (is_stream(place) || format_of_path(place) || is_device(place)) && !is_resident(place) &&
+           !is_folder(place);
 }
 
 td_code targets_set_named(targets *t, const char *place, const char *const *names, const options *o,

@@ -32,5 +32,6 @@ td_code save_to(const targets *t, const td_reply *reply, const options *o, td_er
 /* For many calls: those that --output and --indices name. */
 td_code make_output_folders(const options *o, td_error *error);
 
-/* Whether a place for several outputs is one file: - or a path with a format's extension. */
+/* Whether a place for several outputs is one file: -, a device, or a path with a format's
+ * extension. */
 bool names_a_file(const char *place);

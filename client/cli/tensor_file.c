@@ -36,7 +36,8 @@ static td_code open_content(opening *file, mapping *content, td_error *error)
     TD_TRY(mapping_open(content, file->path, limit_of, file, in->client, error));
     in->bytes = content->bytes;
     in->size = content->size;
-    if (in->size == max_decoded(in) + 1 && limit_of(in->bytes, in->size, file) == max_decoded(in))
+    if (!content->is_whole_file && in->size > max_decoded(in) &&
+        limit_of(in->bytes, in->size, file) == max_decoded(in))
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "%s: it goes on past %zu bytes; raise --max-decoded, or give --frames",
                        file->path, max_decoded(in));
@@ -107,6 +108,9 @@ static td_code write_all(output_file *files, const td_reply *reply, const char *
             end++;
         TD_TRY(write_file(&files[i], targets[i], output_format(targets[i], chosen),
                           &reply->outputs[i], end - i, error));
+        for (size_t j = 0; files[i].path && j < i; j++)
+            if (files[j].path && strcmp(files[j].path, files[i].path) == 0)
+                return td_invalid(error, "two outputs would both be saved as %s", targets[i]);
     }
     for (size_t i = 0; i < reply->output_count; i++)
         TD_TRY(output_file_commit(&files[i], error));

@@ -1,8 +1,14 @@
 /* WAV, and the other sound files that libsndfile reads. */
+#include <inttypes.h>
+#include <pthread.h>
 #include <sndfile.h>
 #include <string.h>
 
 #include "client/cli/formats/reader.h"
+
+#define NO_LENGTH                                                                                 \
+    "the sound file gives no length, so it is truncated or was written to a pipe; convert it to " \
+    "plain WAV"
 
 typedef struct cursor {
     const reading *in;
@@ -43,21 +49,49 @@ static void close_sound(SNDFILE **sound)
         sf_close(*sound);
 }
 
-/* libsndfile reads what there is of a WAV without a word. A program that writes to a pipe cannot
- * know the length, and gives one near the largest. */
-static td_code check_whole(const reading *in, SNDFILE *sound, td_error *error)
+/* The length that a chunk's header gives, or -1. */
+static int64_t declared_length(SNDFILE *sound, const char *name)
 {
-    enum { UNKNOWN_LENGTH = 0x7fff0000 };
-    SF_CHUNK_INFO data = {.id = "data", .id_size = 4};
-    const SF_CHUNK_ITERATOR *chunk = sf_get_chunk_iterator(sound, &data);
-    if (!chunk || sf_get_chunk_size(chunk, &data) != 0 || data.datalen >= UNKNOWN_LENGTH)
+    SF_CHUNK_INFO facts = {.id_size = 4};
+    memcpy(facts.id, name, facts.id_size);
+    const SF_CHUNK_ITERATOR *chunk = sf_get_chunk_iterator(sound, &facts);
+    return chunk && sf_get_chunk_size(chunk, &facts) == 0 ? (int64_t)facts.datalen : -1;
+}
+
+/* libsndfile reads what there is of a WAV or an AIFF without a word. A program that writes to a
+ * pipe cannot know the length, and gives one near the largest, or 0. */
+static td_code check_whole(const reading *in, SNDFILE *sound, const SF_INFO *info, td_error *error)
+{
+    enum { UNKNOWN_LENGTH = 0x7f000000, RF64_LENGTH_AT = 28, CHUNK_HEADER = 8 };
+    const int container = info->format & SF_FORMAT_TYPEMASK;
+    const char *name = container == SF_FORMAT_AIFF ? "SSND" : "data";
+    int64_t length = declared_length(sound, name);
+    if (container == SF_FORMAT_RF64 && in->size >= RF64_LENGTH_AT + sizeof length)
+        memcpy(&length, in->bytes + RF64_LENGTH_AT, sizeof length);
+    else if (length < 0 || length >= UNKNOWN_LENGTH)
         return TD_OK;
-    const unsigned char *start = memmem(in->bytes, in->size, "data", 4);
-    const int64_t found = start ? in->bytes + in->size - start - 8 : 0;
-    return found >= data.datalen
+    const unsigned char *start = memmem(in->bytes, in->size, name, strlen(name));
+    const int64_t found = start ? in->bytes + in->size - start - CHUNK_HEADER : 0;
+    if (length == 0 && info->frames == 0 && container == SF_FORMAT_RF64 && found > 0)
+        return td_invalid(error, NO_LENGTH);
+    return found >= length
                ? TD_OK
-               : td_invalid(error, "the file is truncated: it should have %u bytes of samples",
-                            data.datalen);
+               : td_invalid(error,
+                            "the file is truncated: it should have %" PRId64 " bytes of samples",
+                            length);
+}
+
+/* libsndfile keeps the cause of a failure to open in one variable for all threads. */
+static td_code open_sound(cursor *c, SF_INFO *info, SNDFILE **sound, td_error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    SF_VIRTUAL_IO io = {length_of, seek, take_bytes, NULL, position_of};
+    pthread_mutex_lock(&lock);
+    *sound = sf_open_virtual(&io, SFM_READ, info, c);
+    const td_code code =
+        *sound ? TD_OK : td_invalid(error, "the sound file is not valid: %s", sf_strerror(NULL));
+    pthread_mutex_unlock(&lock);
+    return code;
 }
 
 /* libsndfile would turn float samples into integers without scaling them. */
@@ -83,15 +117,13 @@ static sf_count_t read_frames(SNDFILE *sound, td_dtype dtype, void *to, sf_count
 td_code audio_read(const reading *in, tensor_file *out, td_error *error)
 {
     enum { STEP = 1 << 16 };
-    SF_VIRTUAL_IO io = {length_of, seek, take_bytes, NULL, position_of};
     cursor c = {in};
     SF_INFO info = {0};
-    TD_CLEANUP(close_sound) SNDFILE *sound = sf_open_virtual(&io, SFM_READ, &info, &c);
-    if (!sound)
-        return td_invalid(error, "the sound file is not valid: %s", sf_strerror(NULL));
-    TD_TRY(check_whole(in, sound, error));
+    TD_CLEANUP(close_sound) SNDFILE *sound = NULL;
+    TD_TRY(open_sound(&c, &info, &sound, error));
+    TD_TRY(check_whole(in, sound, &info, error));
     if (info.frames == SF_COUNT_MAX)
-        return td_invalid(error, "the sound file gives no length; convert it to WAV");
+        return td_invalid(error, NO_LENGTH);
 
     const td_spec spec = {sample_type(in->hints.dtype, &info),
                           .shape = {2, {info.frames, info.channels}}};

@@ -28,7 +28,8 @@ typedef struct signature {
     size_t offset, length;
     const char *bytes;
     const format *format;
-    const char *refusal; /* instead of a format */
+    const char *refusal;    /* instead of a format */
+    const char *containers; /* one of these words starts the file, unless this is NULL */
 } signature;
 
 #define AT(offset, text) (offset), sizeof(text) - 1, (text)
@@ -39,8 +40,8 @@ static const signature signatures[] = {
     {AT(0, "PK\5\6"), &formats[NPZ]},
     {AT(0, "\x89PNG"), &formats[PNG]},
     {AT(0, "\xff\xd8\xff"), &formats[JPEG]},
-    {AT(8, "WAVE"), &formats[AUDIO]},
-    {AT(8, "AIF"), &formats[AUDIO]},
+    {AT(8, "WAVE"), &formats[AUDIO], .containers = "RIFF RIFX RF64"},
+    {AT(8, "AIF"), &formats[AUDIO], .containers = "FORM"},
     {AT(0, "fLaC"), &formats[AUDIO]},
     {AT(0, "OggS"), &formats[AUDIO]},
     {AT(4, "\0\0\0\0{"), &formats[SAFETENSORS]},
@@ -80,7 +81,9 @@ static const signature *find_signature(const reading *in)
     for (const signature *s = signatures; s < signatures + TD_COUNT(signatures); s++) {
         const bool may_be_cut = s->offset == 0 && s->format && in->size < s->length;
         const size_t length = may_be_cut ? in->size : s->length;
-        if (s->offset + length <= in->size && memcmp(in->bytes + s->offset, s->bytes, length) == 0)
+        if (s->offset + length <= in->size &&
+            memcmp(in->bytes + s->offset, s->bytes, length) == 0 &&
+            (!s->containers || memmem(s->containers, strlen(s->containers), in->bytes, 4)))
             return s;
     }
     return NULL;
@@ -103,7 +106,9 @@ static const format *text_format(const reading *in)
 td_code identify(const reading *in, const char *path, const format **found, td_error *error)
 {
     const format *named = format_of_path(path);
-    const bool is_raw = named ? named == &formats[RAW] : in->hints.shape.rank > 0;
+    /* Raw bytes may start like a short signature by chance, but not like NumPy's. */
+    const bool is_raw = (named ? named == &formats[RAW] : in->hints.shape.rank > 0) &&
+                        !npy_has_magic(in->bytes, in->size);
     *found = in->hints.format ? in->hints.format : is_raw ? &formats[RAW] : NULL;
     if (in->size == 0 && *found != &formats[RAW])
         return td_invalid(error, "the file is empty");

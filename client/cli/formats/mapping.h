@@ -10,6 +10,7 @@ typedef struct mapping {
     size_t ready; /* how far mapping_reach has come */
     td_client *client;
     bool on_heap;
+    bool is_whole_file; /* and not what a stream gave */
 } mapping;
 
 /* Zero-filled and writable, with a size of 0. Pages that nobody touches cost nothing. */

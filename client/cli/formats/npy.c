@@ -32,8 +32,10 @@ static td_code read_dtype(const char *value, npy_header *h, td_error *error)
     const char *type = descr + (descr[0] && strchr("<>|=", descr[0]));
     if (*type == 'O')
         return td_invalid(error, PICKLE_REFUSAL);
-    if (strcmp(type, "V2") == 0) /* how ml_dtypes' bfloat16 is saved */
-        type = "u2";
+    if (strcmp(type, "V2") == 0) { /* how ml_dtypes' bfloat16 is saved */
+        h->spec.dtype = TD_BFLOAT16;
+        return TD_OK;
+    }
 
     for (td_dtype dtype = TD_FLOAT16; dtype < TD_DTYPE_END; dtype++) {
         const char name[] = {kind_letters[td_dtype_class_of(dtype)],
@@ -118,6 +120,11 @@ td_code npy_read_header(const unsigned char *bytes, size_t size, npy_header *hea
             "the data does not match its shape: it has more than the %zu bytes of %s of shape %s",
             needed, td_dtype_name(spec->dtype), td_shape_text(&spec->shape).text);
     return TD_OK;
+}
+
+bool npy_has_magic(const unsigned char *bytes, size_t size)
+{
+    return size >= sizeof magic && memcmp(bytes, magic, sizeof magic) == 0;
 }
 
 size_t npy_file_size(const unsigned char *bytes, size_t size)

@@ -15,3 +15,5 @@ size_t npy_file_size(const unsigned char *bytes, size_t size);
 /* Its size does not depend on the first dimension, so that a file can grow along that. bfloat16 is
  * written as uint16. */
 void npy_write_header(const td_spec *spec, FILE *stream);
+
+bool npy_has_magic(const unsigned char *bytes, size_t size);

@@ -10,6 +10,8 @@
 
 enum { LONGEST_NUMBER = 400, EXACT_POWERS = 28 }; /* 1e308 may be written out */
 
+#define EXACT_INTEGERS (UINT64_C(1) << DBL_MANT_DIG)
+
 typedef struct scanner {
     const char *at, *end;
     uint64_t mantissa;
@@ -79,6 +81,13 @@ static inline bool scale_quickly(uint64_t mantissa, int64_t exponent, double *va
         1e10L, 1e11L, 1e12L, 1e13L, 1e14L, 1e15L, 1e16L, 1e17L, 1e18L, 1e19L,
         1e20L, 1e21L, 1e22L, 1e23L, 1e24L, 1e25L, 1e26L, 1e27L};
     _Static_assert(LDBL_MANT_DIG >= 64, "the mantissa and the powers must be exact");
+    static const double short_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                          1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                          1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    if (mantissa <= EXACT_INTEGERS && (uint64_t)-exponent < TD_COUNT(short_powers)) {
+        *value = (double)(int64_t)mantissa / short_powers[-exponent]; /* exact operands too */
+        return true;
+    }
     if (llabs(exponent) >= EXACT_POWERS)
         return false;
     const long double close =
@@ -146,6 +155,49 @@ bool parse_number(const char *text, size_t length, char decimal, number *parsed)
     if (negative)
         parsed->value = -parsed->value;
     return true;
+}
+
+/* With no check of the end or of overflow. Returns how many. */
+static inline int64_t scan_digits(const char **at, uint64_t *value)
+{
+    const char *const start = *at;
+    for (unsigned digit; (digit = (unsigned)**at - '0') <= 9; ++*at)
+        *value = *value * 10 + digit;
+    return *at - start;
+}
+
+const char *scan_plain_number(const char *at, char decimal, plain_number *parsed)
+{
+    enum { SAFE_DIGITS = 19 };
+    static const double signs[] = {1, -1}; /* a branch on the sign would be mispredicted */
+    const bool negative = *at == '-';
+    at += negative;
+    const bool leads_with_zero = *at == '0';
+    uint64_t mantissa = 0, power = 0;
+    const int64_t whole = scan_digits(&at, &mantissa);
+    const char *const whole_end = at;
+    int64_t exponent = 0;
+    if (*at == decimal) {
+        at++;
+        exponent = -scan_digits(&at, &mantissa);
+    }
+    if (whole == 0 || whole - leads_with_zero - exponent > SAFE_DIGITS)
+        return NULL;
+    if (*at == 'e' || *at == 'E') {
+        const int sign = *++at == '-' ? -1 : 1;
+        at += *at == '-' || *at == '+';
+        const int64_t digits = scan_digits(&at, &power);
+        if (digits < 1 || digits > 3)
+            return NULL;
+        exponent += sign * (int64_t)power;
+    }
+    parsed->is_integer = at == whole_end;
+    double value;
+    if ((parsed->is_integer && mantissa > EXACT_INTEGERS) ||
+        !scale_quickly(mantissa, exponent, &value))
+        return NULL;
+    parsed->value = value * signs[negative];
+    return at;
 }
 
 static bool store_integer(td_dtype dtype, void *to, long double value)

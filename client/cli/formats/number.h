@@ -13,6 +13,15 @@ typedef struct number {
  * apostrophe or a no-break space may part groups of three digits. Also reads nan and inf. */
 bool parse_number(const char *text, size_t length, char decimal, number *parsed);
 
+typedef struct plain_number {
+    double value;
+    bool is_integer;
+} plain_number;
+
+/* As parse_number, but only for the likes of -12.5e3, at the start of a text that has a line end.
+ * Gives where the number ends, or NULL if it is not of that kind or would take long. */
+const char *scan_plain_number(const char *at, char decimal, plain_number *parsed);
+
 /* Floats are rounded. False if the value is out of the type's range, or not whole for an integer.
  */
 bool store_number(td_dtype dtype, void *data, int64_t index, long double value);

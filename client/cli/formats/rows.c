@@ -92,7 +92,7 @@ static const char *next_line(const text *source, const char *at, char line_end)
     return found ? found + 1 : end;
 }
 
-td_code for_each_row(const text *source, char delimiter, row_fn *take, void *context,
+td_code for_each_row(const text *source, char delimiter, row_fn *take, skim_fn *skim, void *context,
                      td_error *error)
 {
     TD_CLEANUP(splitter_clear)
@@ -102,6 +102,7 @@ td_code for_each_row(const text *source, char delimiter, row_fn *take, void *con
 
     /* Line by line, since libcsv neither counts lines nor can be stopped. */
     const char line_end = line_end_of(source);
+    const char *const last_newline = memrchr(source->at, '\n', source->size);
     for (const char *at = source->at, *next; at < source->at + source->size; at = next) {
         next = next_line(source, at, line_end);
         s.row.line++;
@@ -109,6 +110,10 @@ td_code for_each_row(const text *source, char delimiter, row_fn *take, void *con
         csv_set_blk_size(&s.parser, csv_get_buffer_size(&s.parser) + (size_t)(next - at));
         feed(&s, at, (size_t)(next - at));
         TD_TRY(s.code);
+        /* After a \r within the line, another row may have begun. */
+        if (skim && last_newline && next <= last_newline && s.last_line == s.row.line &&
+            !memchr(at, '\r', (size_t)td_max(next - at - 2, 0)))
+            s.last_line = s.row.line += skim(context, &next, last_newline + 1);
     }
     feed(&s, "\n", 1);
     csv_fini(&s.parser, end_cell, NULL, &s);
@@ -161,7 +166,7 @@ char find_delimiter(const text *source)
         for (const char *candidate = candidates; *candidate; candidate++) {
             tally t = {*candidate};
             if (candidate == candidates || memchr(sample.at, *candidate, sample.size))
-                for_each_row(&sample, *candidate, score_row, &t, NULL);
+                for_each_row(&sample, *candidate, score_row, NULL, &t, NULL);
             best = t.score > best_score ? *candidate : best;
             best_score = t.score > best_score ? t.score : best_score;
         }

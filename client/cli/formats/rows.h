@@ -20,9 +20,13 @@ typedef struct row {
 
 typedef td_code row_fn(void *context, const row *r, td_error *error);
 
-/* Calls `take` for each row that is not empty, and for a lone "", until it fails. A delimiter of '
- * ' stands for any number of spaces. */
-td_code for_each_row(const text *source, char delimiter, row_fn *take, void *context,
+/* May take some lines from *at on as they are, and move past them. Each line before `end` is ended
+ * by \n. Returns how many it took. */
+typedef int64_t skim_fn(void *context, const char **at, const char *end);
+
+/* Calls `take` for each row that is not empty, and for a lone "", until it fails. `skim` is called
+ * between rows, unless it is NULL. A space as the delimiter stands for any number of them. */
+td_code for_each_row(const text *source, char delimiter, row_fn *take, skim_fn *skim, void *context,
                      td_error *error);
 
 /* The one that Excel's first line "sep=;" names, or else the one that makes most of the text

@@ -5,6 +5,7 @@
 
 #include "client/cli/formats/heading.h"
 #include "client/cli/formats/number.h"
+#include "client/cli/formats/plain_rows.h"
 #include "client/cli/formats/reader.h"
 
 /* What is assumed at first. A later row can disprove it, and the table is then read again. */
@@ -26,7 +27,9 @@ typedef struct table {
     int64_t first_line, first_count; /* of the first row of numbers */
     int64_t least_count;             /* of cells, for a row to have all the chosen columns */
     int64_t rows, elements, integers;
-    td_error ambiguity; /* unless some number settles the decimal mark */
+    td_error ambiguity;     /* unless some number settles the decimal mark */
+    bool may_be_one_column; /* each row so far is also one number with a decimal comma */
+    bool has_padded_cell;   /* as in 1,05, which programs do not write for two numbers */
 } table;
 
 static void table_clear(table *t)
@@ -135,6 +138,8 @@ static td_code begin(table *t, const row *r, td_error *error)
             t->assumed->to_right_edge ? r->count : h->columns[h->column_count - 1] + 1, error));
     t->first_line = r->line;
     t->first_count = r->count;
+    t->may_be_one_column =
+        h->delimiter == ',' && r->count == 2 && !t->in->hints.delimiter && !t->in->hints.decimal;
     for (int64_t i = 0; i < h->column_count; i++)
         t->least_count = td_max(t->least_count, h->columns[i] + 1);
 
@@ -169,6 +174,20 @@ static td_code check_not_total(const row *r, td_error *error)
     return TD_OK;
 }
 
+static void weigh_joined(table *t, const row *r)
+{
+    char joined[64];
+    number n;
+    const cell *cells = r->cells;
+    t->may_be_one_column =
+        r->end == 2 && r->begin == 0 && cells[0].length + cells[1].length < sizeof joined - 1;
+    if (!t->may_be_one_column)
+        return;
+    const char *end = stpcpy(stpcpy(stpcpy(joined, cells[0].text), ","), cells[1].text);
+    t->may_be_one_column = parse_number(joined, (size_t)(end - joined), ',', &n);
+    t->has_padded_cell |= cells[1].length > 1 && *cells[1].text == '0';
+}
+
 static td_code take_row(void *context, const row *r, td_error *error)
 {
     table *t = context;
@@ -183,6 +202,8 @@ static td_code take_row(void *context, const row *r, td_error *error)
         TD_TRY(begin(t, r, error));
     }
     TD_TRY(check_width(t, r, error));
+    if (t->may_be_one_column)
+        weigh_joined(t, r);
     if (h->key && !t->in->hints.last_line)
         TD_TRY(check_not_total(r, error));
     mapping_reach(&t->out->memory, (size_t)(t->elements + h->column_count) *
@@ -195,6 +216,27 @@ static td_code take_row(void *context, const row *r, td_error *error)
     }
     t->rows++;
     return TD_OK;
+}
+
+static int64_t skim_rows(void *context, const char **at, const char *end)
+{
+    table *t = context;
+    const heading *h = &t->heading;
+    const read_hints *hints = &t->in->hints;
+    if (!t->first_line || h->key || hints->last_line || h->column_count != t->first_count ||
+        t->may_be_one_column || h->delimiter == t->assumed->decimal ||
+        !strchr(",;\t| ", h->delimiter))
+        return 0;
+    const plain_form form = {h->delimiter, t->assumed->decimal,
+                             t->assumed->decimal_line || hints->decimal, h->column_count, t->out};
+    stretch s = {*at, end, t->rows, t->integers};
+    take_plain_rows(&form, &s);
+    const int64_t taken = s.rows - t->rows;
+    *at = s.at;
+    t->rows = s.rows;
+    t->elements = s.rows * h->column_count;
+    t->integers = s.integers;
+    return taken;
 }
 
 /* Years, or the 0, 1, 2 that pandas writes above columns of floats that have no names. */
@@ -229,12 +271,14 @@ static td_code check_settled(const table *t, td_error *error)
                           "line %" PRId64 " may name the columns; give --first-line %" PRId64
                           " if it does, or --first-line %" PRId64 " if it is data",
                           t->first_line, t->first_line + 1, t->first_line);
-    if (h->delimiter == ',' && !hints->delimiter && !hints->decimal && h->last_count == 1 &&
-        h->last_line == t->first_line - 1 && t->first_count == 2 && t->integers == 2 * t->rows)
+    const bool has_one_name = h->last_count == 1 && h->last_line == t->first_line - 1;
+    if (t->may_be_one_column && (has_one_name || t->has_padded_cell))
         return td_invalid(error,
                           "line %" PRId64 " may be two numbers, or one with a decimal comma, since "
-                          "one name stands above it; give --decimal point or --decimal comma",
-                          t->first_line);
+                          "%s; give --decimal point or --decimal comma",
+                          t->first_line,
+                          has_one_name ? "one name stands above it"
+                                       : "a row has a 0 after its comma");
     return TD_OK;
 }
 
@@ -244,7 +288,7 @@ static td_code read_once(const reading *in, const text *source, char delimiter,
     TD_CLEANUP(table_clear)
     table t = {in, source, out, assumed, {in->key, in->hints.first_line, delimiter}};
     tensor_file_close(out);
-    TD_TRY(for_each_row(source, delimiter, take_row, &t, error));
+    TD_TRY(for_each_row(source, delimiter, take_row, skim_rows, &t, error));
     TD_TRY(check_settled(&t, error));
     const int64_t width = t.heading.column_count;
     out->tensor.spec.shape = width == 1 ? (td_shape){1, {t.rows}} : (td_shape){2, {t.rows, width}};
