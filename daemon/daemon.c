@@ -56,6 +56,7 @@ static void stop_now(daemon_state *d)
 {
     td_listeners_close(&d->listeners);
     td_server_cancel_calls(d->server);
+    td_registry_interrupt(&d->engine.registry); /* a driver may not heed a cancel */
 }
 
 static void on_drain_limit(uv_timer_t *timer)
@@ -234,6 +235,7 @@ td_code td_daemon_run(td_config *config, const td_command_line *line, td_error *
     /* Threads go before the handles that they send to. */
     td_http_stop(d.http);
     td_listeners_close(&d.listeners);
+    td_registry_interrupt(&d.engine.registry); /* a model's load may be stuck */
     td_server_destroy(d.server);
     td_descriptors_close(&d.descriptors);
     td_inference_stop(&d.engine);

@@ -73,6 +73,7 @@ static td_code read_command_line(int argc, char **argv, td_command_line *line, e
 static void prepare_process(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* if it is inherited as ignored, children end without a trace */
     td_prepare_grpc();
 
     /* Page faults dominate large messages, so the heap keeps its pages until the daemon is idle. */

@@ -21,14 +21,16 @@ static td_registry *registry_of(const td_call *call)
     return &((td_engine *)td_call_context(call))->registry;
 }
 
-static void hand_over(td_call *call, void (*answer)(td_errand *errand))
+static td_code hand_over(td_call *call, void (*answer)(td_errand *errand), td_error *error)
 {
     inquiry *q = td_call_state(call);
     q->errand.run = answer;
     q->call = call;
     q->starts_backends = true;
     q->wait = (td_wait){&q->cancelled, td_call_deadline(call)};
-    td_errands_post(&registry_of(call)->inquiries, &q->errand);
+    if (!td_errands_post(&registry_of(call)->inquiries, &q->errand))
+        return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot start a thread");
+    return TD_OK;
 }
 
 static void cancel(td_call *call)
@@ -49,7 +51,7 @@ static bool concerns(const td_registry *registry, const td_step *step, const td_
         return true;
     if (!backend->isolated && !td_backend_is_ready(backend))
         return false;
-    if (step->backend && *step->backend && strcmp(step->backend, "auto") != 0)
+    if (!td_step_is_auto(step))
         return strcmp(step->backend, backend->name) == 0;
     return backend != td_find_runtime(registry); /* no client can send a model */
 }
@@ -170,9 +172,8 @@ static void validate(td_call *call, td_message *message)
                                        &tensord__v1__execute_request__descriptor};
     inquiry *q = td_call_state(call);
     td_error error;
-    if (td_exchange_open(&q->exchange, call, &dialect, message, &error) == TD_OK)
-        hand_over(call, answer_validate);
-    else
+    if (td_exchange_open(&q->exchange, call, &dialect, message, &error) != TD_OK ||
+        hand_over(call, answer_validate, &error) != TD_OK)
         end_validate(q, call, NULL, &error);
 }
 
@@ -216,10 +217,10 @@ static void list_backends(td_call *call, td_message *message)
     if (td_wire_unpack(&arena, message->bytes, &tensord__v1__list_backends_request__descriptor,
                        &request, &data, &error) != TD_OK)
         td_call_end(call, NULL, &error);
-    else if (((Tensord__V1__ListBackendsRequest *)request)->start)
-        hand_over(call, answer_list);
-    else
+    else if (!((Tensord__V1__ListBackendsRequest *)request)->start)
         answer_list(&q->errand);
+    else if (hand_over(call, answer_list, &error) != TD_OK)
+        td_call_end(call, NULL, &error);
 }
 
 const td_method td_validate_method = {TD_METHOD("Validate"), .state_bytes = sizeof(inquiry),

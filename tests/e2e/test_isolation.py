@@ -293,6 +293,28 @@ def test_a_call_behind_a_long_run_is_no_hang(start_daemon):
     assert [to_array(call.result().outputs[0]).tolist() for call in (long, behind)] == [[9, 4], [9]]
 
 
+@pytest.mark.parametrize("call", ["prepare", "run"])
+def test_a_driver_that_ignores_a_cancel_does_not_outlast_the_drain(start_daemon, call):
+    mimic = Mimic(start_daemon, "--max-hang", 2 * PATIENCE, "--drain-seconds", 0)
+    mimic.break_(call, "hang")
+    stuck = mimic.daemon.stub.Execute.future(pinned())
+    wait_until(lambda: mimic.calls(call))
+    mimic.daemon.process.terminate()
+    assert mimic.daemon.process.wait(PATIENCE) == 0
+    assert stuck.code().name in ("UNAVAILABLE", "CANCELLED")
+
+
+def test_a_daemon_that_inherits_sigchld_ignored_still_sees_why_a_child_died(start_daemon):
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        mimic = Mimic(start_daemon)
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+    mimic.break_("run", "crash")
+    with refused("UNAVAILABLE", "died of signal 9"):
+        mimic.daemon.execute(pinned())
+
+
 def test_a_cancel_reaches_the_plugin(start_daemon):
     mimic = Mimic(start_daemon)
     mimic.break_("run", "spin")
