@@ -1,9 +1,11 @@
 #include "models/builder.h"
 
-#include <string.h>
+#include <tensord/plugin.h>
 
-/* Far above the default limit on a request's steps. It bounds what a model's cache can hold. */
-enum { MAX_DRAFTS = 4096 };
+#include "models/open_shapes.h"
+
+/* The most that max-steps can allow a request. It also bounds what a model's cache can hold. */
+enum { MAX_DRAFTS = 1024 };
 
 typedef struct td_draft {
     td_step step;
@@ -37,14 +39,12 @@ td_term *td_constant(td_builder *b, const td_spec *spec, const void *data)
     return b->constants = term;
 }
 
-td_term td_term_like(const td_builder *b, const td_port *port)
+td_term *td_term_like(td_builder *b, td_dtype dtype, const td_shape *shape)
 {
-    td_term term = {{port->dtype, .shape = port->shape}, port->shape.rank != TD_DYNAMIC};
-    for (int axis = 0; axis < port->shape.rank; axis++)
-        if (port->shape.dims[axis] == TD_DYNAMIC) {
-            term.spec.shape.dims[axis] = b->stand_in;
-            term.is_exact = false;
-        }
+    td_term *term = TD_SCRATCH(b, td_term, 1);
+    if (!term)
+        return td_unknown(b);
+    *term = (td_term){{dtype, .shape = *shape}, dtype && td_shape_is_known(shape)};
     return term;
 }
 
@@ -77,7 +77,7 @@ static bool is_described(const td_term *term)
     return term->spec.dtype && term->spec.shape.rank != TD_DYNAMIC;
 }
 
-/* Stand-ins give the right type and rank, if they give anything. */
+/* A run may not keep to what a model declares, so only a trial fails for that. */
 static void infer(td_builder *b, td_draft *draft)
 {
     const td_op *op = &draft->step.op;
@@ -86,16 +86,16 @@ static void infer(td_builder *b, td_draft *draft)
     if (!is_described(x) || !is_described(y) ||
         (!is_exact && op->kind == TD_OP_SQUEEZE && op->squeeze.axes.count == 0))
         return;
-    td_job job;
     td_error error;
-    const td_spec specs[] = {x->spec, y->spec};
-    if (td_op_resolve(op, specs, (int)draft->input_count, &job, &error) != TD_OK) {
+    td_spec outputs[2];
+    const td_spec inputs[] = {x->spec, y->spec};
+    if (td_resolve_open(op, inputs, (int)draft->input_count, outputs, &error) != TD_OK) {
         if (is_exact || b->is_trial)
             td_refuse(b, error.code, "%s", error.message);
         return;
     }
     for (size_t i = 0; i < draft->output_count; i++) {
-        draft->outputs[i].spec = job.outputs[i];
+        draft->outputs[i].spec = outputs[i];
         draft->outputs[i].is_exact = is_exact;
     }
 }
@@ -124,10 +124,13 @@ td_term *td_apply_whole(td_builder *b, const td_whole_model *model, td_term *con
     draft->step.model_outputs = specs;
     for (size_t i = 0; i < outputs.count; i++) {
         td_term *term = &draft->outputs[i];
-        term->spec = specs[i] = td_term_like(b, &outputs.at[i]).spec;
+        term->spec = specs[i] = (td_spec){outputs.at[i].dtype, .shape = outputs.at[i].shape};
         term->is_exact = outputs_are_exact;
-        if (!outputs_are_exact)
-            specs[i].shape = unknown.spec.shape;
+        if (outputs_are_exact)
+            continue;
+        specs[i].shape = unknown.spec.shape;
+        if (!b->is_trial)
+            td_leave_open(&term->spec.shape);
     }
     return draft->outputs;
 }
@@ -223,6 +226,7 @@ void td_builder_finish(td_builder *b, td_term *inputs, size_t input_count, td_te
 {
     /* Each result needs bytes of its own, and max(x, x) copies a value of any type and shape. */
     static const td_op copy = {TD_OP_BINARY, .binary = {TD_BINARY_MAX}};
+    b->draft_count = 0; /* the limit is on what a trial counts */
     for (size_t i = 0; i < result_count; i++) {
         if (results[i]->is_result || !results[i]->writer)
             results[i] = td_apply(b, &copy, results[i], results[i]);

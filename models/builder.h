@@ -10,8 +10,8 @@
 
 /* A value of the graph. */
 typedef struct td_term {
-    td_spec spec;     /* the type may be none, and the rank TD_DYNAMIC */
-    bool is_exact;    /* if not, the dimensions are stand-ins for those that a run will give */
+    td_spec spec;     /* the type may be none, and the rank or a dimension TD_DYNAMIC */
+    bool is_exact;    /* the spec is whole, and no run can give another */
     const void *data; /* of a constant, or of an input that steers */
 
     /* The builder's. */
@@ -21,12 +21,14 @@ typedef struct td_term {
     struct td_term *next_constant;
 } td_term;
 
+/* In a trial, stands for an open dimension among the values of a shape. */
+#define TD_OPEN_LENGTH INT64_MIN
+
 typedef struct td_builder {
     td_arena *kept;   /* for what the graph will point to */
     td_arena scratch; /* for the rest */
-    int64_t stand_in; /* the length that an open dimension is given */
 
-    /* A trial at load time, without a request: stand-ins are taken for real dimensions. */
+    /* A trial at load time, without a request. Its graph is never run. */
     bool is_trial;
     const char *backend; /* for the steps that are added next */
 
@@ -55,7 +57,7 @@ td_term *td_unknown(td_builder *b);
 td_term *td_constant(td_builder *b, const td_spec *spec, const void *data);
 
 /* A value of which only this much is known. */
-td_term td_term_like(const td_builder *b, const td_port *port);
+td_term *td_term_like(td_builder *b, td_dtype dtype, const td_shape *shape);
 
 /* Adds a step, and gives its outputs as an array. `y` may be NULL. */
 td_term *td_apply(td_builder *b, const td_op *op, td_term *x, td_term *y);
@@ -67,7 +69,7 @@ td_term *td_apply_whole(td_builder *b, const td_whole_model *model, td_term *con
 /* The op and the first input of the step that writes a value, if it is of this kind. */
 const td_op *td_written_by(const td_term *term, td_op_kind kind, td_term **input);
 
-/* These fail if it is not known. */
+/* These fail if it is not known, except that a trial goes on with open dimensions. */
 bool td_need_rank(td_builder *b, const td_term *term);
 bool td_need_shape(td_builder *b, const td_term *term);
 

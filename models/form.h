@@ -41,8 +41,8 @@ td_code td_onnx_load(td_model *model, td_snapshot *source, const char *path,
 td_code td_pipeline_load(td_model *model, td_bytes text, const td_model_options *options,
                          td_error *error);
 
-/* Builds the model with several stand-ins for its open dimensions, and fails if the fault lies
- * not in those. Unless `outputs` is NULL, it gets the types and shapes that the trials agree on. */
+/* Builds the model for inputs of which only their ports are known, and fails for a fault that every
+ * request would meet. Unless `outputs` is NULL, it gets what is known of their types and shapes. */
 td_code td_model_try(const td_model *model, td_port *outputs, td_error *error);
 
 void td_model_clear_cache(td_model *model);

@@ -168,7 +168,7 @@ static td_code make_entry(td_model *model, key **k, entry **made, td_error *erro
         return td_out_of_memory(error);
     *e = (entry){.references = 1, model, *k};
     *k = NULL;
-    td_builder b = {&e->arena, .stand_in = 1};
+    td_builder b = {&e->arena};
     build(model, e->key, &b, &e->lowering);
     td_arena_clear(&b.scratch);
     if (b.code) {

@@ -44,14 +44,14 @@ td_code td_port_index(td_ports ports, const char *name, const char *kind, size_t
                       td_quote(name ? name : "").text, ports.count ? names.text : "none");
 }
 
-static bool shape_fits(const td_shape *wanted, const td_term *term)
+static bool shape_fits(const td_shape *wanted, const td_shape *shape)
 {
-    const td_shape *shape = &term->spec.shape;
     if (wanted->rank == TD_DYNAMIC || shape->rank == TD_DYNAMIC)
         return true;
     bool fits = wanted->rank == shape->rank;
-    for (int axis = 0; fits && term->is_exact && axis < shape->rank; axis++)
-        fits = wanted->dims[axis] == TD_DYNAMIC || wanted->dims[axis] == shape->dims[axis];
+    for (int axis = 0; fits && axis < shape->rank; axis++)
+        fits = wanted->dims[axis] == shape->dims[axis] || wanted->dims[axis] == TD_DYNAMIC ||
+               shape->dims[axis] == TD_DYNAMIC;
     return fits;
 }
 
@@ -61,13 +61,8 @@ void td_check_input(td_builder *b, const td_port *port, const td_term *term)
     if (port->dtype && spec->dtype && port->dtype != spec->dtype)
         td_refuse(b, TD_INVALID_ARGUMENT, "input %s has type %s; the model expects %s",
                   td_quote(port->name).text, td_dtype_name(spec->dtype), td_port_text(port).text);
-    if (shape_fits(&port->shape, term))
-        return;
-    if (term->is_exact)
+    if (!shape_fits(&port->shape, &spec->shape))
         td_refuse(b, TD_INVALID_ARGUMENT, "input %s has shape %s; the model expects %s",
                   td_quote(port->name).text, td_shape_text(&spec->shape).text,
                   td_port_text(port).text);
-    else
-        td_refuse(b, TD_INVALID_ARGUMENT, "input %s has rank %d; the model expects %s",
-                  td_quote(port->name).text, (int)spec->shape.rank, td_port_text(port).text);
 }

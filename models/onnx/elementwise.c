@@ -37,6 +37,12 @@ static td_term *lower_binary(td_node *node)
     return y;
 }
 
+static td_term *lower_arithmetic(td_node *node)
+{
+    td_term *folded = td_fold_binary(node->b, node->mode, node->inputs[0], node->inputs[1]);
+    return folded ? folded : lower_binary(node);
+}
+
 static td_term *lower_mean(td_node *node)
 {
     return td_combine_scalar(node->b, TD_BINARY_DIV, lower_binary(node),
@@ -84,7 +90,8 @@ static td_term *lower_cast(td_node *node)
     td_error error;
     if (td_onnx_dtype(td_integer_attribute(node, "to", 0), &dtype, &error) != TD_OK)
         td_refuse(node->b, error.code, "%s", error.message);
-    return td_convert(node->b, node->inputs[0], dtype);
+    td_term *folded = td_fold_cast(node->b, node->inputs[0], dtype);
+    return folded ? folded : td_convert(node->b, node->inputs[0], dtype);
 }
 
 static td_term *lower_cast_like(td_node *node)
@@ -124,10 +131,10 @@ static td_term *lower_dequantize(td_node *node)
 }
 
 const td_operator td_elementwise_operators[] = {
-    {"Add", lower_binary, TD_BINARY_ADD, 2, 2, ""},
-    {"Sub", lower_binary, TD_BINARY_SUB, 2, 2, ""},
-    {"Mul", lower_binary, TD_BINARY_MUL, 2, 2, ""},
-    {"Div", lower_binary, TD_BINARY_DIV, 2, 2, ""},
+    {"Add", lower_arithmetic, TD_BINARY_ADD, 2, 2, "", .folding = TD_FOLDS_INTEGERS},
+    {"Sub", lower_arithmetic, TD_BINARY_SUB, 2, 2, "", .folding = TD_FOLDS_INTEGERS},
+    {"Mul", lower_arithmetic, TD_BINARY_MUL, 2, 2, "", .folding = TD_FOLDS_INTEGERS},
+    {"Div", lower_arithmetic, TD_BINARY_DIV, 2, 2, "", .folding = TD_FOLDS_INTEGERS},
     {"Equal", lower_binary, TD_BINARY_EQ, 2, 2, ""},
     {"Less", lower_binary, TD_BINARY_LT, 2, 2, ""},
     {"LessOrEqual", lower_binary, TD_BINARY_LE, 2, 2, ""},
@@ -146,7 +153,7 @@ const td_operator td_elementwise_operators[] = {
     {"Reciprocal", lower_reciprocal, 0, 1, 1, ""},
     {"Sigmoid", lower_sigmoid, 0, 1, 1, ""},
     {"Clip", lower_clip, 0, 1, 3, " min max "},
-    {"Cast", lower_cast, 0, 1, 1, " to saturate round_mode "},
+    {"Cast", lower_cast, 0, 1, 1, " to saturate round_mode ", .folding = TD_FOLDS_INTEGERS},
     {"CastLike", lower_cast_like, 0, 2, 2, " saturate round_mode "},
     {"QuantizeLinear", lower_quantize, 0, 2, 3, " axis saturate "},
     {"DequantizeLinear", lower_dequantize, 0, 2, 3, " axis "},

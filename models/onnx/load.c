@@ -2,14 +2,13 @@
 #include <jansson.h>
 #include <string.h>
 
+#include <tensord/plugin.h>
+
 #include "models/onnx/external.h"
 #include "models/onnx/native.h"
 #include "models/onnx/tensor.h"
 
-enum {
-    MAX_PORT_NAME = 1024,
-    MANY_OPERATORS = 128, /* with more, a graph is likely to pass the default limit on steps */
-};
+enum { MAX_PORT_NAME = 1024 };
 
 static bool is_utf8(const char *text)
 {
@@ -23,7 +22,9 @@ static td_code read_port(const Td__Onnx__Value *value, td_port *port, td_error *
 {
     if (!*value->name || strlen(value->name) > MAX_PORT_NAME || !is_utf8(value->name))
         return td_invalid(error, "its name must be UTF-8 of 1 to %d bytes", MAX_PORT_NAME);
-    const Td__Onnx__TensorType *type = value->type ? value->type->tensor_type : NULL;
+    if (!value->type)
+        return td_invalid(error, "the file does not give its type");
+    const Td__Onnx__TensorType *type = value->type->tensor_type;
     if (!type)
         return td_fail(error, TD_UNIMPLEMENTED,
                        "it is not a tensor; tensord serves no sequences or maps, so export "
@@ -118,9 +119,8 @@ static void clear_whole(void *content)
 
 static bool are_static(td_ports ports)
 {
-    const td_builder b = {0};
     for (size_t i = 0; i < ports.count; i++)
-        if (!td_term_like(&b, &ports.at[i]).is_exact)
+        if (!td_shape_is_known(&ports.at[i].shape))
             return false;
     return true;
 }
@@ -131,6 +131,9 @@ static td_code load_whole(td_model *model, td_snapshot *source, td_error *error)
     static const td_form form = {build_whole, clear_whole};
     static atomic_uint_fast64_t last_id;
     td_model_info *info = &model->info;
+    if (info->inputs.count + info->outputs.count > TD_MAX_PORTS)
+        return td_invalid(error, "it has %zu inputs and outputs; the onnxruntime plugin takes %d",
+                          info->inputs.count + info->outputs.count, TD_MAX_PORTS);
     whole *w = TD_ARENA_NEW(&model->arena, whole, 1);
     if (!w)
         return td_out_of_memory(error);
@@ -187,13 +190,10 @@ td_code td_onnx_load(td_model *model, td_snapshot *source, const char *path,
     TD_TRY(describe(model, outline->graph, error));
 
     td_error reason;
-    size_t operator_count;
     const td_code code = td_native_load(model, outline, td_snapshot_bytes(source),
-                                        (td_port *)model->info.inputs.at, &operator_count, &reason);
-    if (code == TD_OK && (operator_count <= MANY_OPERATORS || !options->has_runtime))
-        return TD_OK;
-    if (code != TD_OK && code != TD_UNIMPLEMENTED)
-        return td_fail(error, code, "%s", reason.message);
+                                        (td_port *)model->info.inputs.at, &reason);
+    if (code != TD_UNIMPLEMENTED)
+        return code == TD_OK ? TD_OK : td_fail(error, code, "%s", reason.message);
     if (!options->has_runtime)
         return td_fail(
             error, TD_UNIMPLEMENTED,

@@ -4,6 +4,6 @@ onnx_messages = custom_target('onnx-messages',
   command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
 )
 onnx_sources = files(
-  'attributes.c', 'elementwise.c', 'external.c', 'load.c', 'native.c', 'pooling.c', 'reducing.c',
+  'attributes.c', 'elementwise.c', 'external.c', 'folding.c', 'load.c', 'native.c', 'pooling.c', 'reducing.c',
   'shaping.c', 'support.c', 'tensor.c', 'wire.c', 'writer.c',
 )

@@ -39,7 +39,6 @@ typedef struct loader {
     native *graph;
     td_bytes source;
     td_error *error;
-    size_t operator_count;
 } loader;
 
 static int compare_symbols(const void *a, const void *b)
@@ -91,14 +90,12 @@ static td_code read_constant_node(loader *l, const Td__Onnx__Node *proto, td_ten
         return td_invalid(l->error, "it must have exactly one value");
     if (value->t)
         return td_onnx_tensor_read(value->t, l->source, tensor, l->error);
-    const bool is_float = strstr(value->name, "float"), is_list = strchr(value->name, 's');
-    const size_t count = !is_list ? 1 : is_float ? value->n_floats : value->n_ints;
-    const void *floats = is_list ? value->floats : &value->f;
-    const void *integers = is_list ? value->ints : &value->i;
-    const td_spec spec = {is_float ? TD_FLOAT32 : TD_INT64, .shape = {is_list, {(int64_t)count}}};
+    const td_spec spec = {strstr(value->name, "float") ? TD_FLOAT32 : TD_INT64};
+    if (strchr(value->name, 's'))
+        return td_onnx_list_read(value, spec.dtype, l->source, tensor, l->error);
     TD_TRY(td_tensor_create(&spec, tensor, l->error));
-    if (count > 0)
-        memcpy(tensor->data, is_float ? floats : integers, td_spec_bytes(&spec));
+    memcpy(tensor->data, spec.dtype == TD_FLOAT32 ? (const void *)&value->f : &value->i,
+           td_spec_bytes(&spec));
     return TD_OK;
 }
 
@@ -120,8 +117,10 @@ static td_code read_constant(loader *l, symbol *s)
 static td_code trace_known(loader *l, node *n)
 {
     const td_folding folding = n->kind->folding;
+    bool are_known = true;
     for (size_t i = 0; i < n->proto->n_input; i++) {
         const symbol *input = n->inputs[i];
+        are_known = are_known && (!input || input->is_known);
         const bool steers = i == 1 && n->kind->is_steered;
         if (!input || input->is_known || !(steers || folding == TD_FOLDS_ONLY))
             continue;
@@ -136,7 +135,9 @@ static td_code trace_known(loader *l, node *n)
     }
     if (n->outputs[0])
         n->outputs[0]->is_known =
-            folding == TD_FOLDS_ALWAYS || (folding != TD_COMPUTES && n->inputs[0]->is_known);
+            folding == TD_FOLDS_ALWAYS ||
+            (folding == TD_FOLDS_IF_KNOWN ? n->inputs[0]->is_known
+                                          : folding != TD_COMPUTES && are_known);
     return TD_OK;
 }
 
@@ -165,7 +166,6 @@ static td_code visit(loader *l, const char *name, symbol **found)
     n->state = ORDERED;
     *l->graph->end = n;
     l->graph->end = &n->next;
-    l->operator_count++;
     return trace_known(l, n);
 }
 
@@ -219,7 +219,7 @@ static void clear(void *content)
 }
 
 td_code td_native_load(td_model *model, const Td__Onnx__Model *outline, td_bytes source,
-                       td_port *inputs, size_t *operator_count, td_error *error)
+                       td_port *inputs, td_error *error)
 {
     static const td_form form = {build, clear};
     const td_ports outputs = model->info.outputs;
@@ -236,6 +236,5 @@ td_code td_native_load(td_model *model, const Td__Onnx__Model *outline, td_bytes
     for (size_t i = 0; i < outputs.count; i++)
         TD_TRY(visit(&l, outputs.at[i].name, &graph->outputs[i]));
     model->value_count = graph->symbol_count;
-    *operator_count = l.operator_count;
     return td_model_try(model, NULL, error);
 }

@@ -8,4 +8,4 @@
  * model's arena. Fails with TD_UNIMPLEMENTED, and names the operators at fault, if the model needs
  * ONNX Runtime. */
 td_code td_native_load(td_model *model, const Td__Onnx__Model *outline, td_bytes source,
-                       td_port *inputs, size_t *operator_count, td_error *error);
+                       td_port *inputs, td_error *error);

@@ -19,7 +19,8 @@ typedef struct td_node {
 typedef enum td_folding {
     TD_COMPUTES,
     TD_FOLDS_IF_KNOWN, /* its output is known while lowering if its first input is */
-    TD_FOLDS_ONLY,     /* the same, and no backend has it, so all its inputs must be known */
+    TD_FOLDS_INTEGERS, /* if all of its inputs are known, and are short lists of integers */
+    TD_FOLDS_ONLY,     /* no backend has it, so all its inputs must be known */
     TD_FOLDS_ALWAYS,
 } td_folding;
 
@@ -36,7 +37,7 @@ typedef struct td_operator {
 
 /* Each ends with an empty entry. */
 extern const td_operator td_pooling_operators[], td_reducing_operators[],
-    td_elementwise_operators[], td_shaping_operators[];
+    td_elementwise_operators[], td_shaping_operators[], td_folded_operators[];
 
 /* NULL if the node has none of that name. */
 const Td__Onnx__Attribute *td_find_attribute(const Td__Onnx__Node *node, const char *name);
@@ -50,6 +51,12 @@ td_axes td_list_attribute(td_node *node, const char *name);
 /* The values of an int32 or int64 tensor that is known while lowering. */
 td_axes td_known_values(td_builder *b, const td_term *term);
 
+/* The same, except that a trial may find TD_OPEN_LENGTH among them. */
+td_axes td_known_lengths(td_builder *b, const td_term *term);
+
+/* Counts a negative position from the end, and fails unless it is then at most `last`. */
+int64_t td_position(td_node *node, const char *name, int64_t given, int64_t count, int64_t last);
+
 /* What older opsets give as an attribute, and newer ones as the second input. */
 td_axes td_list_option(td_node *node, const char *name);
 
@@ -59,3 +66,7 @@ td_term *td_convert(td_builder *b, td_term *x, td_dtype dtype);
 
 /* One that undoes the transpose before it costs nothing. */
 td_term *td_transposed(td_builder *b, td_term *x, const td_axes *order);
+
+/* Arithmetic and casts on shapes. NULL unless the operands are short, known lists of integers. */
+td_term *td_fold_binary(td_builder *b, td_binary_mode mode, const td_term *x, const td_term *y);
+td_term *td_fold_cast(td_builder *b, const td_term *x, td_dtype dtype);

@@ -14,8 +14,9 @@ static td_term *integer_mean(td_builder *b, td_reduce reduce, td_term *x)
     td_term *sum = apply_reduce(b, reduce, x);
     if (!td_need_shape(b, sum))
         return sum;
-    const int64_t count =
-        td_shape_elements(&x->spec.shape) / td_max(td_shape_elements(&sum->spec.shape), 1);
+    const int64_t count = x->is_exact ? td_shape_elements(&x->spec.shape) /
+                                            td_max(td_shape_elements(&sum->spec.shape), 1)
+                                      : 1;
     return td_combine_scalar(b, TD_BINARY_DIV, sum, (double)count);
 }
 

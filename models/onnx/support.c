@@ -12,7 +12,8 @@ static bool is_standard(const char *domain)
 const td_operator *td_operator_of(const Td__Onnx__Node *node)
 {
     static const td_operator *const groups[] = {td_pooling_operators, td_reducing_operators,
-                                                td_elementwise_operators, td_shaping_operators};
+                                                td_elementwise_operators, td_shaping_operators,
+                                                td_folded_operators};
     for (size_t i = 0; is_standard(node->domain) && i < TD_COUNT(groups); i++)
         for (const td_operator *known = groups[i]; known->name; known++)
             if (strcmp(known->name, node->op_type) == 0)

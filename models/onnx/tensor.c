@@ -35,6 +35,12 @@ static uint64_t field_of(td_dtype dtype)
     }
 }
 
+typedef struct elements {
+    td_bytes message;
+    td_dtype dtype;
+    uint64_t typed_field, raw_field; /* 0 for none */
+} elements;
+
 static void put(uint8_t *to, size_t *size, const void *bytes, size_t count)
 {
     if (to)
@@ -44,14 +50,15 @@ static void put(uint8_t *to, size_t *size, const void *bytes, size_t count)
 
 /* Counts the bytes of the elements, and stores them unless `to` is NULL. One element of a list is
  * encoded as a packed list of one is, so the wire type makes no difference. */
-static td_code gather(td_bytes message, td_dtype dtype, uint8_t *to, size_t *size, td_error *error)
+static td_code gather(elements from, uint8_t *to, size_t *size, td_error *error)
 {
+    const td_dtype dtype = from.dtype;
     *size = 0;
-    while (message.size > 0) {
+    while (from.message.size > 0) {
         td_onnx_field field;
-        TD_TRY(td_take_field(&message, &field, error));
-        const bool is_typed = field.number == field_of(dtype);
-        if (field.number == TD__ONNX__TENSOR__FIELD__RAW_DATA ||
+        TD_TRY(td_take_field(&from.message, &field, error));
+        const bool is_typed = field.number == from.typed_field;
+        if (field.number == from.raw_field ||
             (is_typed && (dtype == TD_FLOAT32 || dtype == TD_FLOAT64))) {
             put(to, size, field.value.at, field.value.size);
             continue;
@@ -77,15 +84,34 @@ td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_bytes source, td
         spec.shape.dims[i] = outline->dims[i];
     TD_TRY(td_spec_check(&spec, "tensor", error));
 
-    const td_bytes message = {source.at + outline->source_offset, outline->source_size};
+    const elements from = {{source.at + outline->source_offset, outline->source_size},
+                           spec.dtype,
+                           field_of(spec.dtype),
+                           TD__ONNX__TENSOR__FIELD__RAW_DATA};
     size_t size;
-    TD_TRY(gather(message, spec.dtype, NULL, &size, error));
+    TD_TRY(gather(from, NULL, &size, error));
     if (size != td_spec_bytes(&spec))
         return td_invalid(error, "it has %zu bytes of elements, but %s %s takes %zu", size,
                           td_dtype_name(spec.dtype), td_shape_text(&spec.shape).text,
                           td_spec_bytes(&spec));
     TD_TRY(td_tensor_create(&spec, tensor, error));
-    return gather(message, spec.dtype, tensor->data, &size, error);
+    return gather(from, tensor->data, &size, error);
+}
+
+td_code td_onnx_list_read(const Td__Onnx__Attribute *outline, td_dtype dtype, td_bytes source,
+                          td_tensor *tensor, td_error *error)
+{
+    const elements from = {{source.at + outline->source_offset, outline->source_size},
+                           dtype,
+                           dtype == TD_FLOAT32 ? TD__ONNX__ATTRIBUTE__FIELD__FLOAT_LIST
+                                               : TD__ONNX__ATTRIBUTE__FIELD__INT_LIST};
+    size_t size;
+    TD_TRY(gather(from, NULL, &size, error));
+    if (size % td_dtype_size(dtype) != 0)
+        return td_invalid(error, "its last element is cut short");
+    const td_spec spec = {dtype, .shape = {1, {(int64_t)(size / td_dtype_size(dtype))}}};
+    TD_TRY(td_tensor_create(&spec, tensor, error));
+    return gather(from, tensor->data, &size, error);
 }
 
 td_code td_tensor_proto_parse(const void *bytes, size_t size, td_tensor *tensor, td_error *error)

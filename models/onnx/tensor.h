@@ -14,3 +14,7 @@ td_code td_onnx_dtype(int64_t type, td_dtype *dtype, td_error *error);
  * td_tensor_destroy. */
 td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_bytes source, td_tensor *tensor,
                             td_error *error);
+
+/* Likewise an attribute's whole list of float32 or int64. */
+td_code td_onnx_list_read(const Td__Onnx__Attribute *outline, td_dtype dtype, td_bytes source,
+                          td_tensor *tensor, td_error *error);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <tensord/tensor.h>
+
 #include "core/error.h"
 
 enum {
@@ -103,15 +105,28 @@ static td_code put_external_data(rewriter *r, td_bytes message)
     return TD_OK;
 }
 
-static td_code end_tensor(rewriter *r, td_bytes message, bool is_external)
+static td_code put_source(rewriter *r, td_bytes message)
 {
-    r->has_external_data |= is_external;
-    if (r->read)
-        return is_external ? put_external_data(r, message) : TD_OK;
     TD_TRY(put_field(r, TD__ONNX__TENSOR__FIELD__SOURCE_OFFSET, PROTOBUF_C_WIRE_TYPE_VARINT,
                      (uint64_t)(message.at - r->source)));
     return put_field(r, TD__ONNX__TENSOR__FIELD__SOURCE_SIZE, PROTOBUF_C_WIRE_TYPE_VARINT,
                      message.size);
+}
+
+static td_code end_tensor(rewriter *r, td_bytes message, bool is_external)
+{
+    r->has_external_data |= is_external;
+    return !r->read ? put_source(r, message) : is_external ? put_external_data(r, message) : TD_OK;
+}
+
+/* A forest of decision trees is millions of numbers in attributes. No option needs more of them
+ * than shows that it is too long, and they are a field each. */
+static bool keeps_attribute_field(uint64_t number, size_t *listed)
+{
+    if (number == TD__ONNX__ATTRIBUTE__FIELD__INT_LIST)
+        return (*listed)++ <= TD_MAX_RANK;
+    return number != TD__ONNX__ATTRIBUTE__FIELD__FLOAT_LIST &&
+           number < TD__ONNX__TENSOR__FIELD__SOURCE_OFFSET;
 }
 
 static bool keeps_tensor_field(const rewriter *r, uint64_t number)
@@ -143,7 +158,8 @@ static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_b
 static td_code rewrite_field(rewriter *r, const ProtobufCFieldDescriptor *known,
                              const td_onnx_field *field, int depth)
 {
-    TD_TRY(charge(r, known, field->value));
+    if (!r->read)
+        TD_TRY(charge(r, known, field->value));
     const bool has_length = field->type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
     if (known->type == PROTOBUF_C_TYPE_STRING && memchr(field->value.at, 0, field->value.size))
         return corrupt("a name holds a zero byte", r->error);
@@ -164,7 +180,9 @@ static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_b
     if (depth > MAX_DEPTH)
         return td_invalid(r->error, "it is nested too deeply; the limit is %d messages", MAX_DEPTH);
     const bool is_tensor = type == &td__onnx__tensor__descriptor;
+    const bool abridges = type == &td__onnx__attribute__descriptor && !r->read;
     bool is_external = false;
+    size_t listed = 0;
     uint64_t seen = 0;
     for (td_bytes rest = message; rest.size > 0;) {
         td_onnx_field field;
@@ -182,14 +200,17 @@ static td_code rewrite(rewriter *r, const ProtobufCMessageDescriptor *type, td_b
         if (is_tensor && field.number == TD__ONNX__TENSOR__FIELD__DATA_LOCATION)
             is_external |= field.value.size != 1 || field.value.at[0] != 0;
 
-        if (is_tensor && !keeps_tensor_field(r, field.number))
+        if ((is_tensor && !keeps_tensor_field(r, field.number)) ||
+            (abridges && !keeps_attribute_field(field.number, &listed)))
             continue;
         if (known && !(is_tensor && r->read))
             TD_TRY(rewrite_field(r, known, &field, depth));
         else if (r->read)
             TD_TRY(td_snapshot_append(r->to, field.whole, r->error));
     }
-    return is_tensor ? end_tensor(r, message, is_external) : TD_OK;
+    return is_tensor  ? end_tensor(r, message, is_external)
+           : abridges ? put_source(r, message)
+                      : TD_OK;
 }
 
 td_code td_outline_read(const ProtobufCMessageDescriptor *type, td_bytes source, td_arena *arena,

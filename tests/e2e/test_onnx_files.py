@@ -1,5 +1,6 @@
 """Loading ONNX files: those that need ONNX Runtime, external data, and bad ones."""
 
+import itertools
 import os
 from pathlib import Path
 
@@ -50,6 +51,11 @@ def in_branches(tensor):
     return model_of(choice, constants={"yes": np.bool_(True)})
 
 
+def negations(count):
+    names = ["x", *map(str, range(count - 1)), "y"]
+    return [node("Neg", [a], [b]) for a, b in itertools.pairwise(names)]
+
+
 def test_without_the_plugin_the_operators_at_fault_are_named():
     foreign = [node(name, ["x"], [str(i)]) for i, name in enumerate(["Erf", "Relu", "Tan", "Erf"])]
     many = [node(f"Operator{i}", ["x"], [str(i)]) for i in range(500)]
@@ -79,24 +85,69 @@ def test_other_models_run_whole(rng):
     columns = {f"c{i}": X + i for i in range(20)}
     nodes = [node("Sqrt", [name], [name.upper()]) for name in columns]
     roots = {name.upper(): np.sqrt(x) for name, x in columns.items()}
-    chain = [
-        node("Neg", [f"t{i}" if i else "x"], [f"t{i + 1}" if i < 299 else "y"]) for i in range(300)
-    ]
+    # No length that stands in for the open ones can be reshaped so.
+    behind_a_reshape = model_of(
+        node("Reshape", ["x", "shape"], ["rows"]),
+        node("Gather", ["w", "first"], ["row"]),
+        node("Add", ["rows", "row"], ["y"]),
+        constants={"shape": np.int64([-1, 11, 2]), "w": W, "first": np.array(0)},
+    )
+    of_floats = model_of(
+        node("Add", ["half", "half"], ["one"]),
+        node("Cast", ["one"], ["axes"], to=onnx.TensorProto.INT64),
+        node("ReduceSum", ["x", "axes"], ["y"]),
+        constants={"half": np.float32([0.5])},
+    )
     files = {
         "twice.onnx": edited(model_of(node("Concat", ["x", "x"], ["y"], axis=0)), misname),
         "old.onnx": edited(
             with_weights("MatMul", numpy_helper.from_array(W, "w")), list_weights_as_input
         ),
         "wide.onnx": onnx_model(nodes, columns, roots),
-        "long.onnx": model_of(*chain),
+        "long.onnx": model_of(*negations(1026)),
+        "behind.onnx": behind_a_reshape,
+        "floats.onnx": of_floats,
     }
     with Served(files) as served:
         assert_close(served.infer("twice", {"x": X})["y"], np.vstack([X, X]))
         assert_close(served.infer("old", {"x": X})["y"], X @ W)
         assert_close(served.infer("long", {"x": X})["y"], X)
+        assert (served.infer("behind", {"x": np.zeros((11, 2), np.float32)})["y"] == W[0]).all()
+        assert_close(served.infer("floats", {"x": X})["y"], X.sum(1, keepdims=True))
         for name, root in served.infer("wide", columns).items():
             assert_close(root, roots.pop(name))
         assert not roots
+
+
+def test_a_model_that_loads_is_not_too_large_for_a_request():
+    columns = {f"c{i}": X + i for i in range(40)}
+    nodes = [node("Neg", [name], [name.upper()]) for name in columns]
+    files = {
+        "longest.onnx": model_of(*negations(1024)),
+        "longer.onnx": model_of(*negations(1025)),
+        "sums.onnx": model_of(
+            *[node("Sum", [a] * 64, [b]) for a, b in itertools.pairwise("xabcdy")]
+        ),
+        "wide.onnx": onnx_model(nodes, columns, {name.upper(): X for name in columns}),
+    }
+    with Served(files, runtime=False) as served:
+        assert_close(served.infer("longest", {"x": X})["y"], X)
+        assert "1025 nodes" in served.index()["longer", "1"][1]
+        assert_close(served.infer("sums", {"x": X})["y"], 64**5 * X)
+        wanted = [inference.triton.InferRequestedOutput("C0")]
+        reply = served.client.infer("wide", inference.inputs(**columns), outputs=wanted)
+        assert_close(reply.as_numpy("C0"), -X)
+
+
+def test_numbers_in_attributes_count_as_weights():
+    """A forest of a million nodes has this many. Without the plugin, loading gets to its name."""
+    attribute = field(5, b"\x40\x01" * 8_000_000)
+    forest = node("TreeEnsembleRegressor", ["x"], ["y"], domain="ai.onnx.ml").SerializeToString()
+    model = onnx.load_model_from_string(model_of())
+    graph = model.graph.SerializeToString() + field(1, forest + attribute)
+    model.ClearField("graph")
+    content = model.SerializeToString() + field(7, graph)
+    assert_refused({"forest.onnx": (content, "TreeEnsembleRegressor")}, runtime=False)
 
 
 def test_external_data_is_read_from_the_models_folder():
@@ -207,6 +258,11 @@ def test_bad_files_are_refused_with_the_reason():
             "type.onnx": (model_of(node("ArgMax", ["x"], ["y"])), "computed as int64"),
             "string.onnx": (retyped(lambda t: setattr(t.tensor_type, "elem_type", 8)), "string"),
             "sequence.onnx": (retyped(lambda t: t.sequence_type.SetInParent()), "not a tensor"),
+            "untyped.onnx": (edited(good, lambda m: m.graph.output.add(name="x")), "give its type"),
+            "wide.onnx": (
+                onnx_model([node("Erf", ["0"], ["y"])], {str(i): X for i in range(1024)}, {"y": X}),
+                "1025 inputs and outputs",
+            ),
             "unknown.onnx": (model_of(node("Imaginary", ["x"], ["y"])), "Imaginary"),
         }
     )

@@ -218,6 +218,60 @@ def test_graphs_as_exporters_write_them(rng):
     )
 
 
+def test_shapes_are_computed_as_exporters_do_it():
+    x = np.arange(72, dtype=np.float32).reshape(2, 3, 4, 3)
+    numbers = {str(i): np.int64([i]) for i in range(-2, 4)}
+    torch_view = [  # x.view(n, c * h // 2, -1)
+        node("Shape", ["x"], ["shape"]),
+        *[node("Gather", ["shape", str(i)], [name]) for i, name in enumerate("nch")],
+        node("Mul", ["c", "h"], ["area"]),
+        node("Div", ["area", "2"], ["half"]),
+        node("Concat", ["n", "half", "-1"], ["wanted"], axis=0),
+        node("Reshape", ["x", "wanted"], ["y"]),
+    ]
+    tf_reshape = [  # which computes in int32
+        node("Shape", ["x"], ["shape"]),
+        node("Cast", ["shape"], ["narrow"], to=onnx.TensorProto.INT32),
+        node("Slice", ["narrow", "0", "-2", "0"], ["head"]),
+        node("Concat", ["head", "rest"], ["joined"], axis=0),
+        node("Cast", ["joined"], ["wanted"], to=onnx.TensorProto.INT64),
+        node("Reshape", ["x", "wanted"], ["y"]),
+    ]
+    options = {"constants": numbers | {"rest": np.int32([-1])}}
+    check(
+        [
+            (torch_view, {"x": x}, {"y": x.reshape(2, 6, 6)}, options),
+            (tf_reshape, {"x": x}, {"y": x.reshape(2, 3, 12), "head": np.int32([2, 3])}, options),
+        ]
+    )
+
+
+def test_folded_arithmetic_agrees_with_the_backends(rng):
+    cases = []
+    for name in ("Add", "Sub", "Mul", "Div"):
+        for dtype in (np.int32, np.int64):
+            edges = dtype([np.iinfo(dtype).min, np.iinfo(dtype).max, -7, -1, 0, 2, 7])
+            for size in (1, 10):
+                a, b = rng.choice(edges, 10), rng.choice(edges, size)
+                nodes = [
+                    node(name, ["a", "b"], ["folded"]),
+                    node(name, ["x", "b"], ["run"]),
+                    node("Equal", ["folded", "run"], ["y"]),
+                ]
+                constants = {"constants": {"a": a, "b": b}}
+                cases.append((nodes, {"x": a}, {"y": np.ones(10, bool)}, constants))
+    check(cases)
+
+
+def test_long_lists_in_constant_nodes():
+    x, values = np.zeros(1, np.float32), range(-50, 50)
+    lists = [
+        node("Constant", [], ["a"], value_ints=values),
+        node("Constant", [], ["b"], value_floats=map(float, values)),
+    ]
+    check([(lists, {"x": x}, {"a": np.int64(values), "b": np.float32(values)})])
+
+
 def test_each_request_has_its_own_shapes_and_axes(rng):
     x, axes = np.zeros((1, 1, 1), np.float32), np.int64([0])
     model = onnx_model([node("ReduceSum", ["x", "axes"], ["y"])], {"x": x, "axes": axes}, {"y": x})

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import inference
 import numpy as np
 import pytest
 from harness import ROOT, tensorctl
@@ -109,16 +110,41 @@ def test_steps_follow_a_model_whose_shapes_depend_on_the_data():
             served.infer("top", {"x": X[:, :2]})
 
 
+def test_types_and_ranks_are_known_after_a_model_with_open_lengths():
+    x = np.arange(44, dtype=np.float32).reshape(1, 2, 22)
+    head = [
+        node("MaxPool", ["x"], ["pooled"], kernel_shape=[2], strides=[2]),
+        node("Reshape", ["pooled", "rows"], ["table"]),
+        node("TopK", ["table", "k"], ["best", "where"]),
+        node("ReduceMin", ["best"], ["y"]),
+    ]
+    constants = {"rows": np.int64([-1, 11]), "k": np.int64([3])}
+    files = {
+        "root.onnx": onnx_model([node("Sqrt", ["x"], ["y"])], {"x": x}, {"y": x}),
+        "head.onnx": onnx_model(head, {"x": x}, {"y": X}, constants=constants),
+        "both.json": pipeline(model("root"), model("head")),
+    }
+    with Served(files) as served:
+        assert served.ports("both")["y"] == ("FP32", [1, 1])
+        assert_close(served.infer("both", {"x": x})["y"], np.sqrt(np.float32([[17]])))
+
+
 def test_types_and_shapes_are_inferred_and_enforced():
     typed = [{"name": "x", "dtype": "uint8", "shape": [-1, 8, -1]}]
     files = {
         "typed.json": pipeline({"op": "reduce", "mode": "argmax", "axes": 2}, inputs=typed),
+        "strided.json": pipeline(
+            {"op": "pool", "mode": "max", "kernel": [1], "stride": [5000]}, inputs=typed
+        ),
+        "many.json": pipeline({"op": "top_k", "k": 2000}, inputs=typed),
         "inherited.json": pipeline(model("minus"), {"op": "top_k", "k": 2}, inputs=["a", "b"]),
         "peaks.json": b"\xef\xbb\xbf"
         + (ROOT / "examples/peaks.json").read_bytes().replace(b"\n", b"\r\n"),
     }
     with Served(MODELS | files, runtime=False) as served:
         assert served.ports("typed") == {"x": ("UINT8", [-1, 8, -1]), "y": ("INT64", [-1, 8])}
+        assert served.ports("strided")["y"] == ("UINT8", [-1, 8, -1])
+        assert served.ports("many")["y"] == ("UINT8", [-1, -1, -1])
         assert served.ports("inherited")["b"] == ("FP32", [-1, -1])
         assert served.ports("inherited")["y"] == ("FP32", [-1, 2])
         with pytest.raises(Exception, match=re.escape("the model expects uint8 (-1, 8, -1)")):
@@ -133,13 +159,27 @@ def test_bad_pipelines_are_refused_with_the_reason():
         return pipeline(sigmoid, constants={"c": value})
 
     # Each is eight times the last.
-    tower = {f"t{i}.json": pipeline(*[model(f"t{i - 1}") if i else sigmoid] * 8) for i in range(4)}
+    tower = {f"t{i}.json": pipeline(*[model(f"t{i - 1}") if i else sigmoid] * 8) for i in range(3)}
+    rows = [{"name": "x", "dtype": "float32", "shape": [-1, 3]}]
+    fours = inference.transposer(np.float32, ("n", 4))
     assert_refused(
         {
             "self.json": (pipeline(model("self")), "cycle"),
             "ping.json": (pipeline(model("pong")), "cycle"),
             "pong.json": (pipeline(model("ping")), "cycle"),
-            "t4.json": (pipeline(*[model("t3")] * 8), "too large"),
+            "t3.json": (pipeline(model("t2"), model("t2"), sigmoid), "more than 1024 steps"),
+            "values.json": (pipeline(*[model("t2")] * 30), "more than 16384 values"),
+            "broadcast.json": (
+                pipeline({"op": "sub", "inputs": ["x", "c"]}, inputs=rows, constants={"c": [1, 2]}),
+                "broadcast",
+            ),
+            "length.json": (pipeline(sigmoid, model("fours"), inputs=rows), "shape (-1, 3)"),
+            "behind.json": (
+                pipeline(
+                    {"op": "reshape", "shape": [-1, 11]}, {"op": "softmax", "axes": 5}, inputs=rows
+                ),
+                "softmax.axes[0]",
+            ),
             "absent.json": (pipeline(model("nothing")), "steps[0]", '"nothing"'),
             "path.json": (pipeline(model("../minus")), "not a path"),
             "few.json": (pipeline(model("minus")), 'input "b", float32 (-1, -1)'),
@@ -160,7 +200,7 @@ def test_bad_pipelines_are_refused_with_the_reason():
             "nested.json": (b"[" * 100_000, "depth"),
             "vast.json": (pipeline(sigmoid, comment="x" * 2**20), "too large"),
         },
-        beside=MODELS | tower,
+        beside=MODELS | tower | {"fours.onnx": fours},
         runtime=False,
     )
 
