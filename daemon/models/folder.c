@@ -80,7 +80,28 @@ static td_code add_file(walk *w, td_error *error)
     return file->path ? TD_OK : td_out_of_memory(error);
 }
 
+static void watch(const walk *w)
+{
+    const uint32_t events = IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_MOVE | IN_DELETE | IN_MOVE_SELF;
+    if (inotify_add_watch(w->inotify, w->path, events) < 0 && errno == ENOSPC)
+        td_log(TD_LOG_WARNING, "out of inotify watches; changes in %s need a SIGHUP", w->path);
+}
+
 static td_code read_folder(walk *w, level at, td_error *error);
+
+/* Triton's repositories also have other runtimes' files, and files that config.pbtxt names. */
+static td_code read_version(walk *w, td_error *error)
+{
+    const size_t count = w->listing->count;
+    const int length = (int)strlen(w->path);
+    TD_TRY(read_folder(w, IN_VERSION, error));
+    if (w->listing->count == count)
+        td_log(
+            TD_LOG_WARNING,
+            "nothing is served from %.*s; a version needs a model.onnx, model.model or model.json",
+            length, w->path);
+    return TD_OK;
+}
 
 static td_code read_entry(walk *w, level at, const char *entry, td_error *error)
 {
@@ -88,21 +109,28 @@ static td_code read_entry(walk *w, level at, const char *entry, td_error *error)
     const bool is_folder = stat(w->path, &status) == 0 && S_ISDIR(status.st_mode);
     const bool is_model = td_model_format_of(entry) != TD_MODEL_NONE;
     const int stem = is_model ? (int)(strrchr(entry, '.') - entry) : 0;
+    const bool has_standard_name =
+        stem == strlen("model") && strncmp(entry, "model", (size_t)stem) == 0;
     switch (at) {
     case TOP:
         snprintf(w->name, sizeof w->name, "%.*s", is_folder ? NAME_MAX : stem, entry);
         w->version = 1;
         return is_folder ? read_folder(w, IN_MODEL, error) : is_model ? add_file(w, error) : TD_OK;
     case IN_MODEL:
+        if (has_standard_name)
+            td_log(TD_LOG_WARNING, "ignoring %s: it must be in a version's folder, such as 1/",
+                   w->path);
         return is_folder && td_model_version_parse(entry, &w->version, NULL) == TD_OK
-                   ? read_folder(w, IN_VERSION, error)
+                   ? read_version(w, error)
                    : TD_OK;
     default:
-        if (stem != strlen("model") || strncmp(entry, "model", (size_t)stem) != 0)
+        if (!has_standard_name)
             return TD_OK;
         /* Triton lets model.onnx be a folder, which holds model.onnx and its external data. */
-        if (is_folder)
+        if (is_folder) {
+            watch(w);
             snprintf(strchr(w->path, 0), sizeof w->path - strlen(w->path), "/%s", entry);
+        }
         return add_file(w, error);
     }
 }
@@ -115,12 +143,7 @@ static void close_folder(DIR **folder)
 
 static td_code read_folder(walk *w, level at, td_error *error)
 {
-    /* The watch comes first, so that no change falls between the two. */
-    if (inotify_add_watch(w->inotify, w->path,
-                          IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_MOVE | IN_DELETE | IN_MOVE_SELF) <
-            0 &&
-        errno == ENOSPC)
-        td_log(TD_LOG_WARNING, "out of inotify watches; changes in %s need a SIGHUP", w->path);
+    watch(w); /* first, so that no change falls between the two */
     TD_CLEANUP(close_folder) DIR *folder = opendir(w->path);
     /* Any other failure may pass, and must not look as if models had been removed. */
     if (!folder && at != TOP && (errno == EACCES || errno == ENOENT)) {

@@ -100,6 +100,19 @@ def test_files_are_noticed_as_they_come_and_go(serve):
     wait_until(sleeps)
 
 
+def test_a_model_that_is_a_folder_is_watched(serve):
+    server = serve({"m/1/model.onnx/model.onnx": adder(1)})
+    save("models/m/1/model.onnx/model.onnx", adder(2))
+    wait_until(lambda: amount(server, "m") == 2)
+
+
+def test_the_log_says_why_a_folder_is_not_served(serve):
+    server = serve({"named/1/resnet.onnx": adder(1), "bare/model.onnx": adder(1)})
+    assert server.index() == {}
+    assert "named/1; a version needs a model.onnx" in server.log
+    assert "bare/model.onnx: it must be in a version's folder" in server.log
+
+
 def test_a_signal_finds_what_no_watch_sees(serve):
     save("elsewhere/m.onnx", adder(1))
     Path("models").mkdir()
