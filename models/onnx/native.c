@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/spec.h"
 #include "models/onnx/support.h"
 #include "models/onnx/tensor.h"
 
@@ -188,6 +189,13 @@ static void lower_node(const native *graph, const node *n, td_builder *b, td_ter
             terms[n->outputs[i] - graph->symbols] = outputs[i];
 }
 
+/* ONNX's tensors carry no scale, and our ops would apply one. */
+static td_term *codes_of(td_builder *b, td_term *x)
+{
+    const td_op strip = {TD_OP_CAST, .cast = {x->spec.dtype, .in_quant = {1}}};
+    return td_is_quantized(&x->spec) ? td_apply(b, &strip, x, NULL) : x;
+}
+
 static void build(const td_model *model, td_builder *b, td_term *const *inputs, td_term **outputs)
 {
     const native *graph = model->content;
@@ -195,7 +203,7 @@ static void build(const td_model *model, td_builder *b, td_term *const *inputs, 
     for (size_t i = 0; terms && i < graph->symbol_count; i++) {
         const symbol *s = &graph->symbols[i];
         if (s->input)
-            terms[i] = inputs[s->input - model->info.inputs.at];
+            terms[i] = codes_of(b, inputs[s->input - model->info.inputs.at]);
         else if (s->constant.spec.dtype)
             terms[i] = td_constant(b, &s->constant.spec, s->constant.data);
     }

@@ -71,6 +71,18 @@ def test_options_come_from_constants_or_from_the_request():
             assert_close(y, X.sum(axis, keepdims=True))
 
 
+def test_a_model_reads_the_codes_of_a_quantized_value():
+    nodes = [node("DequantizeLinear", ["x", "scale", "zero"], ["y"])]
+    constants = {"scale": np.float32(0.5), "zero": np.uint8(3)}
+    quantize = {"op": "cast", "dtype": "uint8", "quant": {"scale": 0.5, "zero_point": 3}}
+    files = {
+        "back.onnx": onnx_model(nodes, {"x": np.uint8(X)}, {"y": X}, constants=constants),
+        "both.json": pipeline(quantize, model("back")),
+    }
+    with Served(files, runtime=False) as served:
+        assert_close(served.infer("both", {"x": X})["y"], X)
+
+
 def test_constants_of_every_type():
     expected = {
         "float16": np.float16([0.1, -np.inf]),
@@ -136,6 +148,11 @@ def test_types_and_shapes_are_inferred_and_enforced():
         "strided.json": pipeline(
             {"op": "pool", "mode": "max", "kernel": [1], "stride": [5000]}, inputs=typed
         ),
+        "masked.json": pipeline(
+            {"op": "reduce", "mode": "max", "axes": 2, "inputs": ["x", "mask"]},
+            inputs=typed,
+            constants={"mask": [1, 0, 1]},
+        ),
         "many.json": pipeline({"op": "top_k", "k": 2000}, inputs=typed),
         "inherited.json": pipeline(model("minus"), {"op": "top_k", "k": 2}, inputs=["a", "b"]),
         "peaks.json": b"\xef\xbb\xbf"
@@ -144,6 +161,7 @@ def test_types_and_shapes_are_inferred_and_enforced():
     with Served(MODELS | files, runtime=False) as served:
         assert served.ports("typed") == {"x": ("UINT8", [-1, 8, -1]), "y": ("INT64", [-1, 8])}
         assert served.ports("strided")["y"] == ("UINT8", [-1, 8, -1])
+        assert served.ports("masked")["y"] == ("UINT8", [-1, -1])
         assert served.ports("many")["y"] == ("UINT8", [-1, -1, -1])
         assert served.ports("inherited")["b"] == ("FP32", [-1, -1])
         assert served.ports("inherited")["y"] == ("FP32", [-1, 2])
