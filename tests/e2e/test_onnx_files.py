@@ -133,7 +133,7 @@ def test_a_model_that_loads_is_not_too_large_for_a_request():
     with Served(files, runtime=False) as served:
         assert_close(served.infer("longest", {"x": X})["y"], X)
         assert "1025 nodes" in served.index()["longer", "1"][1]
-        assert_close(served.infer("sums", {"x": X})["y"], 64**5 * X)
+        assert_close(served.infer("sums", {"x": X})["y"], np.float32(64**5) * X)
         wanted = [inference.triton.InferRequestedOutput("C0")]
         reply = served.client.infer("wide", inference.inputs(**columns), outputs=wanted)
         assert_close(reply.as_numpy("C0"), -X)
