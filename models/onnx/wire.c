@@ -145,10 +145,10 @@ static td_code charge(rewriter *r, const ProtobufCFieldDescriptor *known, td_byt
                                       : known->type == PROTOBUF_C_TYPE_INT64 ? value.size * 8
                                                                              : value.size);
     if (r->decoded_bytes > MAX_DECODED_BYTES)
-        return td_fail(r->error, TD_RESOURCE_EXHAUSTED,
-                       "the model is too large: without its weights, it takes more than %d MiB "
-                       "to decode",
-                       MAX_DECODED_BYTES >> 20);
+        return td_invalid(r->error,
+                          "the model is too large: without its weights, it takes more than %d MiB "
+                          "to decode",
+                          MAX_DECODED_BYTES >> 20);
     return TD_OK;
 }
 

@@ -3,7 +3,12 @@
 
 #include "models/pipeline/pipeline.h"
 
-enum { MAX_DEPTH = 16 };
+enum {
+    MAX_DEPTH = 16,
+
+    /* Bounds the stack. It fails the innermost, which may be sound, so it lies far above. */
+    MAX_WAITING = 256,
+};
 
 /* The pipelines that this thread is loading, each for the one before. */
 typedef struct waiting {
@@ -46,7 +51,7 @@ static td_code find_model(td_pipeline_reader *r, const char *name, int64_t versi
     for (const waiting *w = &self; w; w = w->before, depth++)
         if (is_named(w->name, name))
             return cycle(name, r->error);
-    if (depth > MAX_DEPTH)
+    if (depth > MAX_WAITING)
         return too_deep(r->error);
     if (!options->find)
         return td_fail(r->error, TD_NOT_FOUND, "there is no model %s", td_quote(name).text);

@@ -223,6 +223,15 @@ def test_bad_pipelines_are_refused_with_the_reason():
     )
 
 
+def test_only_the_pipelines_that_nest_too_deeply_are_refused():
+    steps = [{"op": "sigmoid"}, *(model(str(99 - i)) for i in range(24))]
+    files = {f"{99 - i}.json": pipeline(step) for i, step in enumerate(steps)}  # outermost first
+    with Served(files, runtime=False) as served:
+        index = served.index()
+    assert [index[str(99 - i), "1"][0] == "READY" for i in range(25)] == [True] * 16 + [False] * 9
+    assert "nested too deeply" in index["83", "1"][1]
+
+
 def test_damaged_files_do_no_harm(rng):
     text = pipeline(
         model("minus", inputs={"a": "x", "b": "c"}),
