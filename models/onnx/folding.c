@@ -59,6 +59,7 @@ static td_term *lower_gather(td_node *node)
 static td_term *lower_concat(td_node *node)
 {
     const int64_t axis = td_integer_attribute(node, "axis", 0);
+    const td_dtype dtype = node->inputs[0]->spec.dtype;
     td_axes joined = {0};
     for (size_t i = 0; i < node->proto->n_input; i++) {
         const td_axes list =
@@ -68,7 +69,7 @@ static td_term *lower_concat(td_node *node)
         for (int j = 0; !node->b->code && j < list.count; j++)
             joined.at[joined.count++] = list.at[j];
     }
-    return list_constant(node->b, node->inputs[0]->spec.dtype, &joined, 1);
+    return list_constant(node->b, dtype, &joined, 1);
 }
 
 /* Starts, ends, axes and steps are inputs 1 to 4, or before opset 10 attributes. */
