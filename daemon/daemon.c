@@ -80,8 +80,8 @@ static void reload(daemon_state *d)
 {
     td_error error;
     td_notify_reloading();
-    td_inference_reload(&d->engine);
     d->vitals.reload_failed = td_reload(d->settings, &d->access, d->command_line, &error) != TD_OK;
+    td_inference_reload(&d->engine); /* under the new max-model */
     if (!d->vitals.reload_failed) {
         td_log_event(TD_LOG_INFO, "reloaded", d->command_line->config_file, "reloaded");
         td_notify_ready("Serving");

@@ -192,10 +192,16 @@ void td_settings_clear(td_settings *settings)
     *settings = (td_settings){0};
 }
 
+const char *td_setting_text(const td_setting *setting, const td_settings *settings)
+{
+    return *texts_of(settings, setting).at;
+}
+
 const char *td_settings_text(const td_settings *settings, const char *name)
 {
     const td_setting *s = td_setting_named(name);
-    return s && (s->kind == TD_AS_TEXT || s->kind == TD_AS_PATH) ? *texts_of(settings, s).at : NULL;
+    return s && (s->kind == TD_AS_TEXT || s->kind == TD_AS_PATH) ? td_setting_text(s, settings)
+                                                                 : NULL;
 }
 
 bool td_setting_needs_restart(const td_setting *setting, const td_settings *running,

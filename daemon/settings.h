@@ -69,7 +69,8 @@ typedef struct td_text_list {
       "estimated processor seconds for one request")                                               \
     X(max_queue, "max-queue", COUNT, RELOAD, "4096", 1, 1 << 24,                                   \
       "requests that wait for a backend")                                                          \
-    X(max_connections, "max-connections", COUNT, RESTART, "1024", 1, 1 << 18, "open connections")  \
+    X(max_connections, "max-connections", COUNT, RESTART, "1024", 1, 1 << 18,                      \
+      "open connections, and as many again on TLS ports")                                          \
     X(max_calls, "max-calls", COUNT, RESTART, "1024", 1, 1 << 20,                                  \
       "calls at once on one connection")                                                           \
     X(max_in_flight, "max-in-flight", COUNT, RELOAD, "256", 1, 1 << 16,                            \
@@ -141,7 +142,10 @@ td_code td_settings_complete(td_settings *settings, const td_settings *running, 
 
 void td_settings_clear(td_settings *settings);
 
-/* The value of a TEXT or a PATH, or NULL. */
+/* The value of a TEXT, a PATH or a SECRET, or NULL. */
+const char *td_setting_text(const td_setting *setting, const td_settings *settings);
+
+/* Likewise by name, for plugins, so never of a SECRET. */
 const char *td_settings_text(const td_settings *settings, const char *name);
 
 /* Whether a reload leaves this setting short of its fresh value. */

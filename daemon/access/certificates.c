@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include "core/error.h"
@@ -36,21 +37,38 @@ static int64_t expiry_of(const X509 *certificate)
     return ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &parts) ? timegm(&parts) : 0;
 }
 
+static void drop_key(EVP_PKEY **key)
+{
+    EVP_PKEY_free(*key);
+}
+
+/* The system's policy refuses weak keys and signatures, and gRPC would then keep its old ones. */
+static td_code try_serving(certificates *list, EVP_PKEY *key, td_error *error)
+{
+    SSL_CTX *trial = SSL_CTX_new(TLS_server_method());
+    const bool works =
+        trial && SSL_CTX_use_cert_and_key(trial, sk_X509_value(list, 0), key, list, 1) == 1;
+    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+    SSL_CTX_free(trial);
+    return works ? TD_OK
+                 : td_invalid(error, "OpenSSL refuses tls-cert: %s",
+                              reason ? reason : "it gives no reason");
+}
+
 td_code td_check_key_pair(const char *chain, const char *key, int64_t *expires, td_error *error)
 {
     TD_CLEANUP(drop_certificates) certificates *list = read_certificates(chain);
     if (!list)
         return td_invalid(error, "tls-cert must hold PEM certificates");
     BIO *input = BIO_new_mem_buf(key, -1);
+    TD_CLEANUP(drop_key)
     EVP_PKEY *parsed = input ? PEM_read_bio_PrivateKey(input, NULL, NULL, "") : NULL;
-    const bool is_key = parsed,
-               matches = is_key && X509_check_private_key(sk_X509_value(list, 0), parsed);
-    EVP_PKEY_free(parsed);
     BIO_free(input);
-    if (!matches)
-        return td_invalid(error, "%s",
-                          is_key ? "tls-key is not the key of the first certificate in tls-cert"
-                                 : "tls-key must hold a PEM private key without a passphrase");
+    if (!parsed)
+        return td_invalid(error, "tls-key must hold a PEM private key without a passphrase");
+    if (!X509_check_private_key(sk_X509_value(list, 0), parsed))
+        return td_invalid(error, "tls-key is not the key of the first certificate in tls-cert");
+    TD_TRY(try_serving(list, parsed, error));
     *expires = expiry_of(sk_X509_value(list, 0));
     if (*expires < time(NULL))
         return td_invalid(error, "tls-cert expired at %s", td_format_date(*expires).text);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "core/error.h"
 #include "core/spelling.h"
@@ -69,11 +70,22 @@ td_code td_config_parse(td_settings *settings, const td_command_line *line, cons
     return td_ini_parse(line->config_file, text, take_setting, &(reading){settings, line}, error);
 }
 
+/* A pipe would now be empty, and so withdraw all that it had given, or would block the loop. */
+static td_code check_rereadable(const char *name, const char *path, td_error *error)
+{
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return td_invalid(error, "%s is a pipe, which can be read only once", name);
+    return TD_OK;
+}
+
 td_code td_config_load(td_config *config, const td_command_line *line, const td_settings *running,
                        td_error *error)
 {
     td_settings *settings = &config->settings;
     TD_TRY(td_settings_init(settings, error));
+    if (running)
+        TD_TRY(check_rereadable("config", line->config_file, error));
     if (line->config_file) {
         TD_AUTO_FREE char *text = NULL;
         TD_TRY(td_read_text_file("config", line->config_file, &text, error));
@@ -85,6 +97,10 @@ td_code td_config_load(td_config *config, const td_command_line *line, const td_
     if (!td_log_level_named(settings->log_level, &config->log_level))
         return td_invalid(error, "log-level is %s; it must be error, warning, info or debug",
                           td_quote(settings->log_level).text);
+    for (const td_setting *s = td_setting_table; running && s < td_setting_table + TD_SETTING_COUNT;
+         s++)
+        if (s->kind == TD_AS_SECRET)
+            TD_TRY(check_rereadable(s->name, td_setting_text(s, settings), error));
     TD_TRY(td_credentials_load(&config->credentials, settings, error));
     /* Looking a name up may block, and a reload opens no socket. */
     return running ? TD_OK : td_check_addresses(settings, error);

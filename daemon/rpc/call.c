@@ -86,9 +86,8 @@ static td_quoted quote_slice(grpc_slice slice)
 static td_code read_headers(td_call *call, int64_t *declared, td_error *error)
 {
     const td_method *method = call->endpoint->method;
-    TD_TRY(td_peers_admit(call->endpoint->peers, call->grpc,
-                          method && method->is_public ? NULL : &call->metadata, &call->pass,
-                          &call->caller, error));
+    TD_TRY(td_peers_admit(call->endpoint->peers, call->grpc, &call->metadata,
+                          method && method->is_public, &call->pass, &call->caller, error));
     if (!method)
         return td_fail(error, TD_UNIMPLEMENTED, "there is no method %s",
                        quote_slice(call->details.method).text);
@@ -128,9 +127,9 @@ bool td_call_is_still_allowed(td_call *call)
     td_error error = {TD_UNAUTHENTICATED, "the call's token now belongs to another name"};
     td_caller *caller = NULL;
     td_pass pass;
-    const bool is_allowed =
-        td_peers_admit(peers, call->grpc, &call->metadata, &pass, &caller, &error) == TD_OK &&
-        td_same_identity(caller->identity, call->caller->identity);
+    const bool is_allowed = td_peers_admit(peers, call->grpc, &call->metadata, false, &pass,
+                                           &caller, &error) == TD_OK &&
+                            td_same_identity(caller->identity, call->caller->identity);
     td_caller_release(caller);
     if (is_allowed)
         call->pass = pass;

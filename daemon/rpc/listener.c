@@ -4,6 +4,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "core/error.h"
+#include "daemon/rpc/socket_hook.h"
 #include "host/log.h"
 #include "proto/address.h"
 
@@ -118,7 +119,7 @@ static td_code give_to_grpc(td_listener *listener, td_server *server, td_access 
     td_socket_close(&listener->socket);
     listener->handshakes.access = access;
     TD_TRY(td_server_add_tls_port(server, listener->socket.address, &listener->handshakes, error));
-    listener->grpc_fd = td_socket_find(listener->socket.address);
+    listener->grpc_fd = td_socket_hook_listener();
     return TD_OK;
 }
 

@@ -34,7 +34,8 @@ struct td_peers {
     td_access *access;
     pthread_mutex_t lock;
     peer *adopted;
-    peer *secured; /* nothing shows that these have closed, so the oldest make way */
+    peer *accepted; /* by gRPC, on TLS ports; they are only counted */
+    peer *secured;  /* the same as calls know them, which shows no closing: the oldest make way */
     int next_fd;
     int64_t next_complaint_ns;
 };
@@ -80,6 +81,7 @@ void td_peers_destroy(td_peers *peers)
     if (!peers)
         return;
     forget_all(&peers->adopted, false);
+    forget_all(&peers->accepted, false);
     forget_all(&peers->secured, false);
     free(peers);
 }
@@ -118,31 +120,37 @@ static void renumber(td_peers *peers, int *fd)
     }
 }
 
-static td_code add(td_peers *peers, int *fd, td_error *error)
+static td_code add(peer **table, int64_t most, int fd, td_origin origin, td_error *error)
 {
-    if (HASH_COUNT(peers->adopted) >= peers->most)
-        forget_all(&peers->adopted, true);
-    if (HASH_COUNT(peers->adopted) >= peers->most)
-        return td_fail(error, TD_RESOURCE_EXHAUSTED,
-                       "%" PRId64 " are open, which is all that max-connections allows",
-                       peers->most);
-
-    renumber(peers, fd);
-    peer *closed = find(peers->adopted, *fd);
+    peer *closed = find(*table, fd);
     if (closed)
-        forget(&peers->adopted, closed);
-    return record(&peers->adopted, &(peer){*fd, inode_of(*fd), td_origin_of_socket(*fd)})
-               ? TD_OK
-               : td_out_of_memory(error);
+        forget(table, closed);
+    if (HASH_COUNT(*table) >= most)
+        forget_all(table, true);
+    if (HASH_COUNT(*table) >= most)
+        return td_fail(error, TD_RESOURCE_EXHAUSTED,
+                       "%" PRId64 " are open, which is all that max-connections allows", most);
+    return record(table, &(peer){fd, inode_of(fd), origin}) ? TD_OK : td_out_of_memory(error);
 }
 
 td_code td_peers_add(td_peers *peers, int *fd, td_error *error)
 {
     pthread_mutex_lock(&peers->lock);
-    const td_code code = add(peers, fd, error);
-    pthread_mutex_unlock(&peers->lock);
-    if (code != TD_OK)
+    renumber(peers, fd);
+    const td_code code = add(&peers->adopted, peers->most, *fd, td_origin_of_socket(*fd), error);
+    if (code != TD_OK) {
+        peers->next_fd = *fd; /* or a flood of refusals would take the numbers round */
         close(*fd);
+    }
+    pthread_mutex_unlock(&peers->lock);
+    return code;
+}
+
+td_code td_peers_count_secured(td_peers *peers, int fd, td_error *error)
+{
+    pthread_mutex_lock(&peers->lock);
+    const td_code code = add(&peers->accepted, peers->most, fd, (td_origin){TD_STRANGER}, error);
+    pthread_mutex_unlock(&peers->lock);
     return code;
 }
 
@@ -198,8 +206,8 @@ static void complain(td_peers *peers, const char *address, int fd, const td_erro
 }
 
 static td_code admit(td_peers *peers, grpc_call *call, const char *address,
-                     const grpc_metadata_array *metadata, td_pass *pass, td_caller **caller,
-                     td_error *error)
+                     const grpc_metadata_array *metadata, bool is_public, td_pass *pass,
+                     td_caller **caller, td_error *error)
 {
     int64_t fd = -1;
     const bool is_adopted = strncmp(address, "fd:", 3) == 0 && td_parse_integer(address + 3, &fd);
@@ -209,10 +217,12 @@ static td_code admit(td_peers *peers, grpc_call *call, const char *address,
                        grpc_version_string());
     const unsigned edition = peers->access->edition;
     *pass = (td_pass){TD_STRANGER};
-    if (metadata &&
-        td_access_check(peers->access, &on->origin, metadata, &pass->grant, error) != TD_OK) {
-        complain(peers, address, (int)fd, error);
-        return error->code;
+    if (td_access_check(peers->access, &on->origin, metadata, &pass->grant, error) != TD_OK) {
+        if (!is_public) {
+            complain(peers, address, (int)fd, error);
+            return error->code;
+        }
+        *pass = (td_pass){TD_STRANGER, .is_stranger = true};
     }
     pass->edition = pass->grant.identity.kind >= TD_CERTIFICATE_HOLDER ? edition : 0;
     *caller = caller_for(on, pass->grant.identity);
@@ -220,11 +230,11 @@ static td_code admit(td_peers *peers, grpc_call *call, const char *address,
 }
 
 td_code td_peers_admit(td_peers *peers, grpc_call *call, const grpc_metadata_array *metadata,
-                       td_pass *pass, td_caller **caller, td_error *error)
+                       bool is_public, td_pass *pass, td_caller **caller, td_error *error)
 {
     char *address = grpc_call_get_peer(call);
     pthread_mutex_lock(&peers->lock);
-    const td_code code = admit(peers, call, address, metadata, pass, caller, error);
+    const td_code code = admit(peers, call, address, metadata, is_public, pass, caller, error);
     pthread_mutex_unlock(&peers->lock);
     gpr_free(address);
     return code;

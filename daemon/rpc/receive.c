@@ -187,13 +187,23 @@ static int64_t guess_size(const td_call *call)
                                            : td_min(settings->max_message, settings->memory / 16);
 }
 
+/* Once it is asked for a message, gRPC buffers all of it, whatever its size. */
+static void deliver_unread(td_call *call)
+{
+    call->inbox.message.bytes = grpc_raw_byte_buffer_create(NULL, 0);
+    deliver(call);
+    td_call_watch(call);
+}
+
 void td_inbox_open(td_call *call, int64_t declared_bytes)
 {
     call->inbox = (td_inbox){{on_admitted}, {on_received}};
-    if (has_many(call))
+    if (call->pass.is_stranger)
+        deliver_unread(call);
+    else if (has_many(call))
         admit_from_stream(call, declared_bytes < 0 ? guess_size(call) : declared_bytes);
     else if (call->endpoint->method->is_public)
-        admit(call, 0, TD_CLAIM_EXACT); /* a stranger gets neither memory nor a slot to hold */
+        admit(call, 0, TD_CLAIM_EXACT); /* a probe never waits for memory or for a slot */
     else if (declared_bytes < 0)
         admit(call, bound_guess(call, guess_size(call)), TD_CLAIM_GUESSED);
     else

@@ -39,7 +39,8 @@ typedef struct td_method {
     /* Optional: the daemon is stopping. */
     void (*drain)(td_call *call);
 
-    bool is_public; /* it asks for no credentials */
+    /* It needs no credentials. A stranger's message is never read, and is given as an empty one. */
+    bool is_public;
 } td_method;
 
 void *td_call_context(const td_call *call);

@@ -186,7 +186,7 @@ td_code td_server_create(const td_server_options *options, td_server **created, 
 
     grpc_init();
     *server = (td_server){
-        .grpc = td_create_grpc_server(settings),
+        .grpc = td_create_grpc_server(settings, peers),
         .plaintext = grpc_insecure_server_credentials_create(),
         .queue = grpc_completion_queue_create_for_next(NULL),
         .peers = peers,

@@ -185,27 +185,6 @@ td_code td_socket_inherit(td_socket *listening, int fd, struct sockaddr_storage 
     return name_address(listening, fd, bound, error);
 }
 
-/* gRPC listens with IPv6 where it can, on [::] for 0.0.0.0 and on a mapped address for another. */
-int td_socket_find(const char *address)
-{
-    enum { MOST_AT_START_UP = 1024 };
-    const char *port = strrchr(address, ':');
-    char in_ipv6[sizeof((td_socket *)NULL)->address + 16];
-    if (strncmp(address, "0.0.0.0:", 8) == 0)
-        snprintf(in_ipv6, sizeof in_ipv6, "[::]%s", port);
-    else
-        snprintf(in_ipv6, sizeof in_ipv6, "[::ffff:%.*s]%s", (int)(port - address), address, port);
-    for (int fd = 0; fd < MOST_AT_START_UP; fd++) {
-        td_socket found;
-        struct sockaddr_storage bound;
-        if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) > 0 &&
-            name_address(&found, fd, &bound, NULL) == TD_OK &&
-            (strcmp(found.address, address) == 0 || strcmp(found.address, in_ipv6) == 0))
-            return fd;
-    }
-    return -1;
-}
-
 void td_socket_close(td_socket *listening)
 {
     if (listening->lock_fd >= 0) {

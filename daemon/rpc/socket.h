@@ -25,7 +25,4 @@ td_code td_socket_listen(td_socket *listening, const char *address, td_error *er
 td_code td_socket_inherit(td_socket *listening, int fd, struct sockaddr_storage *bound,
                           td_error *error);
 
-/* The descriptor with which gRPC listens at a td_socket's HOST:PORT, or -1. */
-int td_socket_find(const char *address);
-
 void td_socket_close(td_socket *listening);

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include "daemon/rpc/socket_hook.h"
+#include "host/log.h"
+
 enum { KEEPALIVE_MS = 60000, HANDSHAKE_MS = 10000, QUOTA_SLACK = 16 << 20 };
 
 /* Debian 12 builds Abseil with this debugging aid on, and gRPC spends a tenth of a small call in
@@ -23,13 +26,21 @@ static void keep_descriptor_names(void)
         setenv("GRPC_EXPERIMENTS", "-event_engine_for_all_other_endpoints", true);
 }
 
+/* gRPC logs each failed handshake and malformed header, so any stranger could fill the disk. */
+static void silence(void)
+{
+    if (td_log_threshold() < TD_LOG_DEBUG)
+        setenv("GRPC_VERBOSITY", "NONE", false);
+}
+
 void td_prepare_grpc(void)
 {
+    silence();
     stop_deadlock_detection();
     keep_descriptor_names();
 }
 
-grpc_server *td_create_grpc_server(const td_settings *settings)
+grpc_server *td_create_grpc_server(const td_settings *settings, td_peers *peers)
 {
     /* A message's size is known only once gRPC has buffered it; only a quota bounds that. */
     grpc_resource_quota *quota = grpc_resource_quota_create("tensord");
@@ -48,10 +59,10 @@ grpc_server *td_create_grpc_server(const td_settings *settings)
         td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, KEEPALIVE_MS),
         td_integer_arg(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, TD_PING_MS / 4),
         td_integer_arg(GRPC_ARG_ENABLE_CHANNELZ, 0),
-        /* For TLS ports. A second daemon must not share one. gRPC 1.51 ignores the last. */
+        /* For TLS ports. A second daemon must not share one. */
         td_integer_arg(GRPC_ARG_ALLOW_REUSEPORT, 0),
         td_integer_arg(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, HANDSHAKE_MS),
-        td_integer_arg("grpc.max_allowed_incoming_connections", (int)settings->max_connections),
+        td_socket_hook(peers),
         {GRPC_ARG_POINTER,
          GRPC_ARG_RESOURCE_QUOTA,
          {.pointer = {quota, grpc_resource_quota_arg_vtable()}}},

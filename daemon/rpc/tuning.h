@@ -1,10 +1,9 @@
 /* How the daemon sets gRPC up. */
 #pragma once
 
-#include "daemon/settings.h"
-#include "proto/channel.h"
+#include "daemon/rpc/peers.h"
 
-/* Before any thread starts. */
+/* Before any thread starts, and once the log has its level. */
 void td_prepare_grpc(void);
 
-grpc_server *td_create_grpc_server(const td_settings *settings);
+grpc_server *td_create_grpc_server(const td_settings *settings, td_peers *peers);

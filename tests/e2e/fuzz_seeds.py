@@ -155,6 +155,7 @@ def graph():
 def config():
     yield b"\xef\xbb\xbf# Title\r\n[tensord]\r\nListen = unix:/a ; why\r\nlisten: [::1]:70\r\n"
     yield b'memory = 1.5 GiB\nmax_work = 3\nlog-level = "debug"\nallow-plaintext = yes\n'
+    yield b"a@b = 0123456789abcdef 2030-01-31\nc = 'AbCd-._~+/0123456== 2030-01-31T12:00:00Z' # d\n"
 
 
 def single_nodes():

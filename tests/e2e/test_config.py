@@ -1,12 +1,15 @@
 """The config file, --check-config and SIGHUP."""
 
+import os
 import re
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import TENSORD, failed_start, pb, plugin_folder, refused, request
+from harness import TENSORD, failed_start, pb, plugin_folder, refused, request, wait_until
+from inference import adder
 from operating import reload
 
 
@@ -114,3 +117,25 @@ def test_a_reload_is_all_or_nothing(start_daemon):
     assert reload(daemon) == "tensord: reloaded\n"
     assert_max_steps(daemon, 256)
     assert not daemon.ctl_json("status")["reload_failed"]
+
+
+@pytest.mark.parametrize("name", ["config", "tokens"])
+def test_a_pipe_is_read_only_once(start_daemon, name):
+    os.mkfifo("pipe")
+    threading.Thread(target=Path("pipe").write_text, args=["# nothing"], daemon=True).start()
+    assert f"{name} is a pipe" in reload(start_daemon(f"--{name}=pipe"))
+
+
+def test_one_reload_raises_max_model_and_loads_what_now_fits(start_daemon):
+    def allow(size):
+        """The comments keep the settings from being read before the folder by luck."""
+        Path("conf").write_text("#\n" * 100_000 + f"max-model = {size}")
+
+    Path("models").mkdir()
+    size = Path("models/add.onnx").write_bytes(adder(1))
+    allow(size - 1)
+    daemon = start_daemon("--config=conf", "--models=models")
+    assert f"has {size} bytes; max-model allows {size - 1}" in daemon.log
+    allow(size)
+    reload(daemon)
+    wait_until(lambda: "model add version 1 is ready" in daemon.log)

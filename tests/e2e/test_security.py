@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cryptography import x509
+from data_path import MIB, status
 from harness import (
     PATIENCE,
     ROOT,
@@ -77,6 +78,11 @@ def secure(start_daemon):
             authority.channel(daemon.tcp_address, client)
         )
         yield daemon
+
+
+def knock(daemon):
+    host, port = daemon.tcp_address.split(":")
+    return socket.create_connection((host, port), PATIENCE)
 
 
 def test_an_open_address_must_be_guarded():
@@ -157,6 +163,44 @@ def test_every_method_but_health_needs_credentials(secure):
     assert next(channel.unary_stream(HEALTH + "Watch")(b"", timeout=PATIENCE)) == SERVING
     assert secure.ctl_json("status")["refused_calls"] == len(methods)
     assert "refused a call from" in secure.log
+
+
+def test_a_strangers_health_request_is_never_read(secure):
+    check = secure.connect_as().unary_unary(HEALTH + "Check")
+    unknown = b"\x0a\x01x"
+    assert check(unknown, timeout=PATIENCE) == SERVING
+    with refused("NOT_FOUND"):
+        check(unknown, metadata=[("authorization", f"Bearer {BOB}")], timeout=PATIENCE)
+    before = status(secure, "VmHWM")
+    assert check(bytes(64 * MIB), timeout=PATIENCE) == SERVING
+    assert status(secure, "VmHWM") < before + 16 * MIB
+
+
+def test_strangers_cannot_fill_the_log(secure):
+    before = secure.log
+    for _ in range(3):
+        with knock(secure) as stranger, contextlib.suppress(ConnectionError):
+            stranger.send(b"GET / HTTP/1.0\r\n\r\n")
+            stranger.recv(100)
+    assert secure.log == before
+
+
+def test_max_connections_bounds_tls_ports_apart(start_daemon):
+    authority, flags = serve_tls()
+    daemon = start_daemon(*flags, "--max-connections=2")
+
+    def answers():
+        with authority.channel(daemon.tcp_address) as channel:
+            return not channel.unary_unary(HEALTH + "Check").future(b"").exception()
+
+    with knock(daemon), authority.channel(daemon.tcp_address) as second:
+        assert Caller(second).name() == "anonymous"
+        for _ in range(2):
+            with knock(daemon) as third:
+                assert third.recv(1) == b""
+        daemon.assert_serves()
+    wait_until(answers)
+    assert "max-connections" in daemon.log
 
 
 def test_wrong_and_expired_credentials_are_refused(secure):
@@ -290,6 +334,13 @@ def test_a_reload_withdraws_tokens_and_authorities(secure):
         assert Caller(channel).name() == "certificate /CN=dave"
     with refused("UNAVAILABLE"):
         Caller(secure.connect_as(), BOB).name()
+
+
+def test_a_certificate_too_weak_to_serve_fails_the_reload(secure):
+    weak = "openssl req -x509 -newkey rsa:768 -nodes -subj /CN=x -keyout server.key -out server.pem"
+    subprocess.run(weak.split(), capture_output=True, check=True)
+    assert "OpenSSL refuses tls-cert: ee key too small" in reload(secure)
+    assert Caller(secure.connect_as(), BOB).name() == "token bob"
 
 
 def test_a_tls_port_has_one_daemon(secure):

@@ -111,6 +111,49 @@ def test_each_change_of_state_is_told(manager, start_daemon):
     daemon.process.wait(PATIENCE)
 
 
+# Gives the daemon a /run of its own, in which the test's socket is the journal's.
+WITH_OUR_JOURNAL = """
+mount --bind run /run
+JOURNAL_STREAM=$(stat -Lc %d:%i /dev/stderr) exec "$@"
+"""
+
+
+def test_journal_entries_have_fields():
+    apart = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*apart, "true"], check=False).returncode:
+        pytest.skip("cannot make a mount namespace")
+    Path("run/systemd/journal").mkdir(parents=True)
+    Path("conf").touch()
+    with contextlib.ExitStack() as stack:
+        journal = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        journal.bind("run/systemd/journal/socket")
+        journal.settimeout(PATIENCE)
+        command = [*apart, "sh", "-ec", WITH_OUR_JOURNAL, "sh", TENSORD, "--listen=unix:socket"]
+        process = stack.enter_context(
+            subprocess.Popen([*command, "--config=conf"], env=environment(), stderr=subprocess.PIPE)
+        )
+        stack.callback(process.kill)
+
+        def entry(event):
+            while True:
+                fields = dict(
+                    each.split("=", 1) for each in journal.recv(4096).decode().splitlines()
+                )
+                assert fields["SYSLOG_IDENTIFIER"] == "tensord"
+                if fields.get("TENSORD_EVENT") == event:
+                    return fields["PRIORITY"], fields.get("TENSORD_SUBJECT"), fields["MESSAGE"]
+
+        assert entry("listening") == ("6", "unix:socket", "listening on unix:socket")
+        Path("conf").write_text("threads = %s\x1b")
+        process.send_signal(signal.SIGHUP)
+        *about, message = entry("reload-failed")
+        assert about == ["3", "conf"]
+        assert 'threads is "%s\\x1b"' in message
+        process.terminate()
+        assert entry("draining") == ("6", None, "draining")
+        assert (process.wait(PATIENCE), process.stderr.read()) == (0, b"")
+
+
 def test_credentials_stand_for_unset_secrets(start_daemon):
     serve_tls()
     Path("server.pem").rename("tls-cert")

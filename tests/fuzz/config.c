@@ -1,4 +1,4 @@
-/* The daemon's config file. */
+/* The daemon's config file, and its file of tokens. */
 #include "daemon/ops/config.h"
 
 #include <string.h>
@@ -13,5 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     TD_CLEANUP(td_settings_clear) td_settings settings = {0};
     REQUIRE(text && td_settings_init(&settings, &error) == TD_OK);
     accepted(td_config_parse(&settings, &(td_command_line){"tensord.conf"}, text, &error), &error);
+
+    TD_CLEANUP(td_tokens_clear) td_tokens *tokens = NULL;
+    accepted(td_tokens_parse(&tokens, "tokens", text, &error), &error);
+    REQUIRE(!td_tokens_find(tokens, "", 0));
     return 0;
 }

@@ -1,0 +1,189 @@
+"""Limits from both sides, and small requests that ask for a great deal."""
+
+import contextlib
+import re
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+from data_path import MAX, MIB, Registrar, get, memory_file, names, put, remove, spread, status
+from harness import PATIENCE, Daemon, failed_start, pb, refused, request, tensorctl, wait_until
+
+ONE = np.float32([1])
+VAST = 1 << 40
+SUM = pb.Step(reduce={"mode": "SUM"})
+
+
+@pytest.fixture(scope="module")
+def frugal():
+    with contextlib.closing(Daemon("--memory=64M", "--max-work=2")) as daemon:
+        daemon.assert_serves()
+        before = status(daemon, "VmHWM")
+        yield daemon
+        assert status(daemon, "VmHWM") < before + 128 * MIB
+
+
+def on_cpu(message):
+    for step in message.steps:
+        step.backend = "cpu"
+    return message
+
+
+def empty(*shape):
+    return pb.Tensor(dtype="FLOAT32", shape=shape)
+
+
+def pool(x, **fields):
+    return request(x, pool={"mode": "AVG"} | fields)
+
+
+@pytest.mark.parametrize(
+    ("message", "setting"),
+    [
+        (pool(ONE, kernel=[1], pad_end=[VAST]), "max-work"),
+        (pool(ONE, kernel=[VAST], stride=[1], pad_begin=[VAST], pad_end=[VAST]), "max-work"),
+        (pool(ONE, adaptive=[VAST]), "max-work"),
+        (request(empty(VAST, 0), reduce={"mode": "SUM", "axes": [1]}), "max-work"),
+        (spread(8 * MIB, 1, *[pb.Step(softmax={"axes": [0]})] * 256), "max-steps"),
+        (spread(256 * MIB, 1, SUM), "memory setting"),
+        (spread(2 * MIB, 1, pb.Step(top_k={"k": 2 * MIB, "axes": [0, 1]}), SUM), "memory"),
+    ],
+    ids=["pad", "window", "adaptive", "empty axis", "graph", "broadcast", "top-k"],
+)
+def test_a_small_request_buys_no_great_work(frugal, message, setting):
+    with refused("RESOURCE_EXHAUSTED", setting):
+        frugal.execute(on_cpu(message))
+
+
+@pytest.mark.parametrize(
+    ("message", "shape"),
+    [
+        (pool(ONE, kernel=[VAST], pad_begin=[VAST - 1], count_pad=True), [1]),
+        (pool(ONE, kernel=[1 << 15], dilation=[1 << 15], padding="SAME"), [1]),
+        (pool(empty(0, 1), adaptive=[VAST]), [0, VAST]),
+        (pool(empty(VAST, 0, 4, 4), kernel=[2, 2]), [VAST, 0, 2, 2]),
+        (request(empty(VAST, 0), ONE, binary={"mode": "ADD"}), [VAST, 0]),
+        (request(empty(VAST, 2, 0), reduce={"mode": "VAR", "axes": [0, 2]}), [2]),
+        (request(empty(VAST, 0), softmax={"axes": [0]}), [VAST, 0]),
+        (request(empty(VAST, 0, 2), transpose={}), [2, 0, VAST]),
+        (request(empty(0, VAST), top_k={"k": VAST}), [0, VAST]),
+    ],
+    ids=lambda each: each.steps[0].WhichOneof("op") if hasattr(each, "steps") else "",
+)
+def test_padding_and_empty_axes_cost_nothing(frugal, message, shape):
+    assert list(frugal.execute(on_cpu(message)).outputs[0].shape) == shape
+
+
+def test_an_op_of_hours_stops_when_it_is_cancelled(start_daemon):
+    daemon = start_daemon("--max-work", 1 << 20)
+
+    def figures():
+        return daemon.stub.Status(pb.StatusRequest(), timeout=PATIENCE)
+
+    def ticks():
+        return int(Path(f"/proc/{daemon.process.pid}/stat").read_text().split()[13])
+
+    # Powers that leave float64's range make each window a sum of its own.
+    endless = {"mode": "LP", "p": 1e6, "kernel": [1 << 19], "stride": [1]}
+    begun = ticks() + 20
+    call = daemon.stub.Execute.future(on_cpu(pool(np.full(1 << 20, 9, np.float32), **endless)))
+    wait_until(lambda: ticks() > begun or call.done())
+    assert figures().memory.work > 0
+    assert call.cancel()
+    wait_until(lambda: figures().memory.work == 0)
+
+
+def test_max_work_counts_a_whole_graph(start_gated, gate):
+    daemon = start_gated("--max-work", 6, GATE_SECONDS="3")
+    message = gate.request()
+    message.steps.append(message.steps[0])
+    call = daemon.stub.Execute.future(message)
+    for _ in message.steps:
+        gate.next_job().release()
+    call.result()
+    message.steps.append(message.steps[0])
+    with refused("RESOURCE_EXHAUSTED", "about 9 processor seconds; max-work allows 6"):
+        daemon.execute(message)
+
+
+def test_max_message_to_the_byte(start_daemon):
+    def sized(total):
+        message = request(np.zeros(total, np.uint8), reduce=MAX)
+        return request(np.zeros(2 * total - message.ByteSize(), np.uint8), reduce=MAX)
+
+    daemon = start_daemon("--max-message", "4K")
+    for metadata in [], [("tensord-bytes", "4096")]:
+        daemon.stub.Execute(sized(4096), metadata=metadata)
+        with refused("RESOURCE_EXHAUSTED", "4097 bytes; max-message allows 4096"):
+            daemon.stub.Execute(sized(4097), metadata=metadata)
+
+
+def test_the_limits_of_the_store_to_the_byte(start_daemon):
+    stub = start_daemon("--max-store", "1M").stub
+    with refused("RESOURCE_EXHAUSTED", "max-store allows 1048576"):
+        put(stub, "x", np.zeros(MIB + 1, np.uint8))
+    put(stub, "x", np.zeros(MIB, np.uint8))
+    remove(stub, "x")
+
+    put(stub, "x" * 128, ONE)
+    assert get(stub, "x" * 128, *[{"as_vector": True}] * 16) == ONE
+    with refused("INVALID_ARGUMENT", "at most 16"):
+        get(stub, "x" * 128, *[{"as_vector": True}] * 17)
+
+
+def test_a_list_has_512_names_at_a_time(start_daemon):
+    stub = start_daemon().stub
+    for count, more in (512, False), (513, True):
+        for number in range(len(names(stub)), count):
+            put(stub, f"{number:03}", ONE)
+        page = stub.List(pb.ListRequest())
+        assert (len(page.residents), page.more) == (512, more)
+
+
+def test_max_shared_to_the_byte(start_daemon):
+    daemon = start_daemon("--max-shared", "1M")
+    with Registrar(daemon) as registrar, memory_file(MIB) as fits, memory_file(MIB + 1) as over:
+        assert "max-shared allows 1048576" in registrar.offer(over)[2]
+        registrar.register(fits)
+
+
+def test_max_connections_bounds_descriptor_sockets(start_daemon):
+    daemon = start_daemon("--max-connections", 1)
+    with Registrar(daemon) as only, Registrar(daemon) as extra, memory_file(1) as memory:
+        assert extra.socket.recv(1) == b""
+        only.register(memory)
+    wait_until(lambda: "max-connections" in daemon.log)
+
+
+def test_one_host_has_32_http_connections(start_daemon):
+    daemon = start_daemon("--http=127.0.0.1:0")
+    port = int(re.search(r"http://\S+:(\d+)", daemon.log)[1])
+    with contextlib.ExitStack() as stack:
+        *_, last, extra = (
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE))
+            for _ in range(33)
+        )
+        assert extra.recv(1) == b""
+        last.send(b"GET /healthz HTTP/1.0\r\n\r\n")
+        assert b" 200 " in last.recv(100)
+
+
+def test_the_limits_of_text_files():
+    lines = {
+        "--config=file": ("#" * 8191, "#" * 8192, "more than 8191 bytes"),
+        "--tokens=file": (f"a = {'a' * 4096}", f"a = {'a' * 4097}", "16 to 4096"),
+        "--tokens=./file": (f"{'a' * 64} = {'a' * 16}", f"{'a' * 65} = {'a' * 16}", "1 to 64"),
+        "--config=./file": ("\n" * (16 * MIB - 1), "\n" * (16 * MIB), "smaller than 16 MiB"),
+    }
+    for flag, (fits, over, phrase) in lines.items():
+        Path("file").write_text(fits)
+        failed_start("--check-config", flag, status=0)
+        Path("file").write_text(over)
+        assert phrase in failed_start(flag, status=2)
+
+
+def test_a_client_takes_48_addresses(daemon):
+    tensorctl("--server", ",".join([daemon.tcp_address] * 48), "ls")
+    done = tensorctl("--server", ",".join([daemon.tcp_address] * 49), "ls", status=1)
+    assert "up to 48" in done.stderr
