@@ -194,3 +194,20 @@ def test_without_descriptors_it_serves_those_it_has_and_then_recovers(start_daem
         assert set(play([player], 1000)) == {"right"}
     assert set(play([workload.Player(daemon, 1)], 500)) == {"right"}
     resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, before)
+
+
+def test_failing_allocations_fail_only_their_requests(models):
+    period = np.memmap("period", np.uint32, "w+", shape=1)
+    program = BUILD / "tests/starved/tensord-starved"
+    flags = "--plugin-dir", plugin_folder(Path("plugins")), *models
+    with contextlib.closing(Daemon(*flags, env={"STARVE": "period"}, program=program)) as daemon:
+        workload.prepare(daemon)
+        seeds = itertools.count()
+        for period[0] in (300, 30, 7):
+            for _ in range(max(SOAK // 6000, 1)):
+                daemon.process.send_signal(signal.SIGHUP)
+                endings = play([workload.Player(daemon, next(seeds)) for _ in range(2)], 500)
+                assert set(endings) <= {"right", "RESOURCE_EXHAUSTED", "UNAVAILABLE"}, endings
+        assert endings["RESOURCE_EXHAUSTED"] > 0
+        period[0] = 0
+        assert set(play([workload.Player(daemon, 0)], 500)) == {"right"}
