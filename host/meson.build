@@ -13,7 +13,7 @@ host = declare_dependency(
 borrows_libstdcxx = get_option('b_sanitize') != 'none' and get_option('onnxruntime_prefix') != ''
 
 # It must link no gRPC and no C++, since a plugin may bring a C++ library of its own.
-executable('tensord-host', 'child/main.c', 'child/mappings.c', 'child/serve.c',
+tensord_host = executable('tensord-host', 'child/main.c', 'child/mappings.c', 'child/serve.c',
   dependencies: host,
   link_args: borrows_libstdcxx ? '-Wl,--disable-new-dtags' : [],
   install_rpath: borrows_libstdcxx ? get_option('onnxruntime_prefix') / 'lib' : '',

@@ -5,6 +5,7 @@ if get_option('tests').allowed()
   subdir('fuzz')
   if get_option('service').allowed()
     subdir('starved')
+    subdir('threads')
   endif
 endif
 subdir('bench')

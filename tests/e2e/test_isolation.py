@@ -259,7 +259,8 @@ def test_under_load_a_reply_is_right_or_unavailable_and_nothing_leaks(start_daem
 
 
 def test_a_plugin_cannot_spoil_a_resident_input(start_daemon):
-    quietly = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":handle_segv=0"}
+    names = "ASAN_OPTIONS", "TSAN_OPTIONS"
+    quietly = {name: os.environ.get(name, "") + ":handle_segv=0" for name in names}
     mimic = Mimic(start_daemon, env=quietly, MEMORY="host")
     mimic.daemon.stub.Put(iter([pb.PutRequest(tensor=tensor(np.zeros(MIB, np.uint8), "kept"))]))
     mimic.break_("run", "scribble")

@@ -42,7 +42,7 @@ def submit(stub, message, timeout=PATIENCE):
 
 
 def is_sanitized(daemon):
-    return "libasan" in Path(f"/proc/{daemon.process.pid}/maps").read_text()
+    return "san.so" in Path(f"/proc/{daemon.process.pid}/maps").read_text()
 
 
 def tensor_pages(daemon):
