@@ -11,13 +11,16 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import grpc
 import inference
 import numpy as np
 import pki
 import pytest
-from harness import PATIENCE, ROOT, Daemon, environment, wait_until
+from harness import PATIENCE, ROOT, Daemon, environment, pb, pb_grpc, wait_until
+from stand_in import serving
 
 
 def pip(*arguments):
@@ -347,3 +350,81 @@ def test_cancelling_a_task_cancels_its_op(tensord, gate, start_gated):
             assert task.cancelled()
 
     asyncio.run(main(start_gated().address))
+
+
+def test_takes_the_bfloat16_of_pytorch(client, torch):
+    x = torch.tensor([[1.5, 3], [2, 4]], dtype=torch.bfloat16).T
+    assert_same(client.reduce(x, "sum", 1, out_dtype="float32"), np.float32([3.5, 7]))
+
+
+def test_options_are_not_misread(tensord, client):
+    x = np.ones((1, 1, 4, 4), np.int64)
+    assert client.pool(x, "max", global_=np.True_).shape == (1, 1, 1, 1)
+    assert client.get(client.put("misread", x, ttl=60).reshape((2, 8))).shape == (2, 8)
+    client.remove("misread")
+    with pytest.raises(ValueError, match="axes is empty"):
+        client.reduce(x, "sum", np.int64([]))
+    with pytest.raises(ValueError, match="must be flat"):
+        client.pool(x, "max", (2, 2), pad=((1, 1), (0, 0)))
+    with pytest.raises(ValueError, match="would round it"):
+        tensord.Step("eq", scalar=2**53 + 1)
+
+
+def test_unclear_credentials_are_refused(tensord, daemon, monkeypatch):
+    Path("empty").touch()
+    for given in {"token": "a = b"}, {"token_file": "empty"}, {"token": "a", "token_file": "empty"}:
+        with pytest.raises(ValueError, match="token"):
+            tensord.Client(daemon.tcp_address, credentials=tensord.Credentials(**given))
+    monkeypatch.setenv("TENSORD_TLS", "true")
+    with pytest.raises(ValueError, match="must be 0 or 1"):
+        tensord.Client(daemon.tcp_address)
+
+
+class Failing(pb_grpc.TensordServicer):
+    """Fails its first call, as the daemon itself would or as an outage does."""
+
+    def __init__(self, is_final, after=0):
+        self.is_final, self.after, self.calls = is_final, after, 0
+
+    def answer(self, context, reply):
+        self.calls += 1
+        if self.calls > 1:
+            return reply
+        time.sleep(self.after)
+        context.set_trailing_metadata([("grpc-retry-pushback-ms", "-1")] * self.is_final)
+        return context.abort(grpc.StatusCode.UNAVAILABLE, "gone")
+
+    def Execute(self, request, context):
+        return self.answer(context, pb.ExecuteResponse(outputs=request.inputs))
+
+    def List(self, _request, context):
+        return self.answer(context, pb.ListResponse())
+
+    def Stream(self, _requests, _context):
+        self.calls += 1
+        yield pb.ExecuteResponse(error={"code": grpc.StatusCode.UNAVAILABLE.value[0]})
+
+
+def test_an_outage_is_retried_however_late_it_comes(tensord):
+    with serving(Failing(False, after=0.6)) as address, tensord.Client(address) as client:
+        assert client.reduce(np.int8(7), "max") == 7
+    with serving(Failing(False)) as address, tensord.Client(address) as client:
+        assert client.tensors() == []
+
+
+@pytest.mark.parametrize("size", [1, 2 << 20])
+def test_what_the_daemon_itself_fails_is_not_retried(tensord, size):
+    x = np.zeros(size, np.int8)
+
+    async def awaited(address):
+        async with tensord.AsyncClient(address) as client:
+            await client.reduce(x, "max")
+
+    def blocking(address):
+        with tensord.Client(address) as client:
+            client.reduce(x, "max")
+
+    for call in blocking, lambda address: asyncio.run(awaited(address)):
+        with serving(server := Failing(True)) as address, pytest.raises(tensord.Error):
+            call(address)
+        assert server.calls == 1

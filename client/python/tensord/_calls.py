@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from ._conversation import Conversation, Session, ask
+from ._conversation import Conversation, Session, ask, persist
 from ._exchange import Request, execute
 from ._protocol import DTYPE_NAMES
 from ._results import Backend, Results, Stored
@@ -86,7 +87,7 @@ def reduce(
     backend: str | None = None,
 ) -> Conversation[Array]:
     """Reduces over some axes or all, taking the elements where `mask` is true."""
-    if isinstance(axes, Sequence) and not axes:
+    if axes is not None and np.size(axes) == 0:
         raise ValueError("axes is empty; name at least one, or leave it out for all")
     step = Step(
         "reduce",
@@ -139,7 +140,9 @@ def tensors(session: Session) -> Conversation[list[Stored]]:
     """Lists the caller's resident tensors, by name."""
     found: list[Stored] = []
     while True:
-        page = yield from ask("List", after=found[-1].name if found else "")
+        page = yield from persist(
+            session, lambda: ask("List", after=found[-1].name if found else "")
+        )
         for each in page.residents:
             tensor, ttl = each.tensor, each.ttl_seconds or None
             found.append(Stored(tensor.name, DTYPE_NAMES[tensor.dtype], tuple(tensor.shape), ttl))
@@ -149,5 +152,5 @@ def tensors(session: Session) -> Conversation[list[Stored]]:
 
 def backends(session: Session) -> Conversation[list[Backend]]:
     """Lists the daemon's devices, and the plugins that it could not load."""
-    reply = yield from ask("ListBackends", start=True)
+    reply = yield from persist(session, lambda: ask("ListBackends", start=True))
     return [Backend(b.name, b.device, b.description, b.problem or None) for b in reply.backends]

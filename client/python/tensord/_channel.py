@@ -40,10 +40,13 @@ class Credentials:
 
     @classmethod
     def from_environment(cls) -> "Credentials":
-        """Reads $TENSORD_TLS_CA for `tls_ca`, and so on. A switch is on if it is 1."""
+        """Reads $TENSORD_TLS_CA for `tls_ca`, and so on. A switch is 0 or 1."""
         values: dict[str, Any] = {}
         for field in dataclasses.fields(cls):
-            if text := os.environ.get(f"TENSORD_{field.name.upper()}"):
+            variable = f"TENSORD_{field.name.upper()}"
+            if text := os.environ.get(variable):
+                if field.type is bool and text not in ("0", "1"):
+                    raise ValueError(f"{variable} is {text!r}; it must be 0 or 1")
                 values[field.name] = text == "1" if field.type is bool else text
         return cls(**values)
 
@@ -82,11 +85,23 @@ class Route:
             self._tls = grpc.ssl_channel_credentials(
                 *(Path(f).read_bytes() if f else None for f in files)
             )
-        token = given.token or (given.token_file and Path(given.token_file).read_text("utf-8-sig"))
-        if token:
+        if token := _token_of(given):
             if not (self._tls or is_loopback or given.allow_plaintext):
                 raise ValueError(f"the token would reach {self.server} in the clear; set tls")
-            self.metadata = (("authorization", f"Bearer {str(token).strip()}"),)
+            self.metadata = (("authorization", f"Bearer {token}"),)
+
+
+def _token_of(given: Credentials) -> str | None:
+    """Checked here, since some versions of grpcio crash on a header that is not valid."""
+    if given.token and given.token_file:
+        raise ValueError("there is both a token and a token_file; give one")
+    text = Path(given.token_file).read_text("utf-8-sig", "replace") if given.token_file else None
+    if text is None and not given.token:
+        return None
+    token = (given.token or text or "").strip()
+    if not re.fullmatch("[!-~]+", token):
+        raise ValueError("the token must be one word of ASCII, without its name")
+    return token
 
 
 def _default_server() -> str:

@@ -70,11 +70,12 @@ class _Client:
 
     def _explained(self, error: Any) -> Error:
         code, message = error.code().name, error.details() or ""
-        if code == "UNAVAILABLE" and "connect" in message:
+        is_final = ("grpc-retry-pushback-ms", "-1") in list(error.trailing_metadata() or ())
+        if code == "UNAVAILABLE" and "connect" in message and not is_final:
             message = (
                 f"cannot reach {self._route.server}; start tensord, or name another ({message})"
             )
-        return Error(code, message)
+        return Error(code, message, is_final=is_final)
 
     def _stop_sharing(self) -> None:
         if self._session.shared:

@@ -61,12 +61,14 @@ def persist(session: Session, attempt: Callable[[], Conversation[T]]) -> Convers
         session.timeout or math.inf,
         math.inf if session.has_answered else _FIRST_PATIENCE,
     )
-    end, pause = time.monotonic() + seconds, 0.001
+    end, pause = math.inf, 0.001
     while True:
         try:
             return (yield from attempt())
         except Error as error:
-            if error.code not in ("UNAVAILABLE", "CANCELLED") or time.monotonic() + pause > end:
+            end = min(end, time.monotonic() + seconds)  # from the first failure, however late
+            is_outage = error.code in ("UNAVAILABLE", "CANCELLED") and not error.is_final
+            if not is_outage or time.monotonic() + pause > end:
                 raise
         yield Pause(pause)
         pause = min(2 * pause, 0.1)

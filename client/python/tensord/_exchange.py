@@ -145,7 +145,7 @@ class _Exchange:
     def _take(self, message: bytes) -> None:
         reply = _Response.FromString(message)
         if reply.HasField("error"):
-            raise Error(_CODE_NAMES[reply.error.code], reply.error.message)
+            raise Error(_CODE_NAMES[reply.error.code], reply.error.message, is_final=True)
         if self._reply is None:
             self._reply = reply
             self._arrays = [self._receive(each) for each in reply.outputs if not each.resident]

@@ -1,7 +1,6 @@
 """The protocol's messages, made from the descriptors that the build puts beside this file."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import Any, TypeAlias
 
@@ -12,13 +11,23 @@ Message: TypeAlias = Any
 
 _pool = descriptor_pool.DescriptorPool()
 _descriptors = files("tensord").joinpath("protocol.binpb").read_bytes()
+
+
+def _classes_of(descriptors: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    for each in descriptors:
+        yield each.full_name, message_factory.GetMessageClass(each)
+        yield from _classes_of(each.nested_types)
+
+
+# All are kept, since protobuf 4.22 crashes on a field whose class has been collected.
+_classes: dict[str, Any] = {}
 for _file in descriptor_pb2.FileDescriptorSet.FromString(_descriptors).file:
     _pool.Add(_file)
+    _classes.update(_classes_of(_pool.FindFileByName(_file.name).message_types_by_name.values()))
 
 
-@cache
 def message_type(name: str) -> Any:
-    return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"tensord.v1.{name}"))
+    return _classes[f"tensord.v1.{name}"]
 
 
 DTYPE_NAMES: dict[int, str] = {
@@ -51,8 +60,12 @@ def _set(message: Message, field: Any, value: Any) -> None:
     elif field.message_type:
         names = field.message_type.fields_by_name
         fill(held, value if isinstance(value, Mapping) else dict(zip(names, value, strict=True)))
+    elif isinstance(held, float):
+        if isinstance(value, int | np.integer) and float(value) != int(value):
+            raise ValueError("a float64 would round it")
+        setattr(message, field.name, float(value))
     else:
-        setattr(message, field.name, float(value) if isinstance(held, float) else value)
+        setattr(message, field.name, bool(value) if isinstance(value, np.bool_) else value)
 
 
 def _enumerator(enumeration: Any, value: Any) -> int:

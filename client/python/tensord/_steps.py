@@ -47,11 +47,14 @@ def _spell_out_pool(
 ) -> dict[str, Any]:
     global_ = options.pop("global", global_)
     if global_:
-        options |= {"is_global": True, "global_axes": None if global_ is True else global_}
+        is_flag = isinstance(global_, bool | np.bool_)
+        options |= {"is_global": True, "global_axes": None if is_flag else global_}
     if ceil:
         options["rounding"] = f"ceil_{ceil}" if isinstance(ceil, str) else "ceil"
     if isinstance(pad, str):
         options["padding"] = pad
+    elif np.ndim(pad) > 1:  # numpy.pad's pairs would pass for begins and ends
+        raise ValueError(f"pad is {pad!r}; it must be flat, with all begins and then all ends")
     elif pad is not None:
         pads, axes = np.ravel(pad).tolist(), np.size(options.get("kernel", 0))
         begins, ends = (pads[:axes], pads[axes:]) if len(pads) == 2 * axes else (pads, pads)

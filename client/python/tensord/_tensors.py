@@ -2,6 +2,8 @@
 
 import dataclasses
 import operator
+import sys
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,8 +41,8 @@ class Resident:
             raise ValueError(f"step is {key.step}; a view takes every item of its range")
         return self._viewed(range={"begin": key.start, "end": key.stop})
 
-    def reshape(self, *shape: int) -> "Resident":
-        return self._viewed(reshape={"dims": shape})
+    def reshape(self, *shape: int | Sequence[int]) -> "Resident":
+        return self._viewed(reshape={"dims": np.ravel(np.array(shape)).tolist()})
 
     def _viewed(self, **view: Any) -> "Resident":
         return Resident(self.name, (*self.views, _View(**view)))
@@ -66,6 +68,11 @@ def describe(source: object, tensor: Message) -> Array | None:
         tensor.views.extend(source.views)
         return None
     typed = source if isinstance(source, Typed) else Typed(source)
+    torch = sys.modules.get("torch")
+    if torch and isinstance(typed.array, torch.Tensor) and typed.array.dtype == torch.bfloat16:
+        # NumPy takes these by none of its protocols.
+        bits = as_array(typed.array.view(torch.int16)).view(np.uint16)
+        typed = Typed(bits, typed.dtype or "bfloat16", typed.quant)
     array = as_array(typed.array)
     name = typed.dtype or array.dtype.name
     if name not in _DTYPE_NUMBERS:
