@@ -242,3 +242,32 @@ def test_reordering_in_parallel_into_shared_memory(daemon, rng, order):
     np.save("x.npy", x.astype(order[0] + "i4", order=order[1]))
     daemon.ctl("pool", "max", "x.npy", "--kernel=1", "-o", "y.npy")
     assert_same(np.load("y.npy"), x)
+
+
+def test_a_npy_is_never_taken_for_raw_bytes():
+    x = np.arange(32, dtype=np.float32)
+    np.save("x.npy", x)
+    content = Path("x.npy").read_bytes()
+    assert_same(read("-", "--shape=-1,4", "--dtype=float32", input=content), x.reshape(-1, 4))
+    assert read("x.npy", "--format=raw", "--dtype=uint8").tobytes() == content
+
+
+def test_the_bfloat16_of_ml_dtypes_keeps_its_type():
+    np.save("x.npy", np.uint16([0x3FC0]).view("V2"))
+    assert tensorctl("show", "x.npy").stdout == "bfloat16 (1,)\n[1.5]\n"
+
+
+@pytest.mark.parametrize("limit", [1000, 200000])
+def test_a_pipe_is_read_whole_or_refused(limit):
+    line = ["-", "--format=raw", "--dtype=uint8", f"--max-decoded={limit}"]
+    assert read(*line, input=bytes(limit)).size == limit
+    for size in limit + 1, 300000:
+        done = tensorctl("show", *line, input="1" * size, status=1)
+        assert "raise --max-decoded" in done.stderr
+    assert read(save("x.raw", bytes(limit + 1)), *line[1:]).size == limit + 1
+
+
+def test_standard_input_is_read_from_where_it_stands():
+    with open(save("x.csv", "1\n2\n3\n"), "rb", buffering=0) as file:
+        file.read(2)
+        assert_same(read("-", stdin=file), np.float64([2, 3]))

@@ -7,10 +7,8 @@ import pty
 import select
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import grpc
 import numpy as np
 import pytest
 from harness import (
@@ -20,11 +18,14 @@ from harness import (
     environment,
     pb,
     pb_grpc,
+    tensor,
     tensorctl,
     wait_until,
 )
+from inference import pooled, pooler
 from reading import read
 from samples import png, save
+from stand_in import serving
 
 GRAPH = {
     "inputs": ["x", "offset"],
@@ -91,6 +92,30 @@ def test_a_batch_loses_no_file(daemon, arrays):
     assert unreachable.count("cannot reach") == 1
 
 
+def test_no_output_takes_the_place_of_an_input_or_of_another_output(daemon):
+    for name in "a", "moved", "x":
+        np.save(name, np.float32([1, 2]))
+    Path("out").mkdir()
+    np.save("out/a.npy", np.float32([1, 2]))
+    Path("link.npy").symlink_to("out/a.npy")
+    save("x.json", json.dumps(GRAPH))
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    for line in (
+        f"reduce sum {save('out/x.csv', '1,2')} --mask x.npy -o .",
+        "run x.json x=moved.npy offset=a.npy -o .",
+        "run x.json x.npy out/a.npy offset=a.npy -o . --out-format json",
+        "reduce sum a.npy link.npy -o out",
+    ):
+        assert "would replace it" in daemon.ctl(*line.split(), status=1).stderr
+    line = ["pool", "max", "a.npy", "--kernel=2", "-o", "x.npy"]
+    assert "both be saved" in daemon.ctl(*line, "--indices=out/../x.npy", status=1).stderr
+    line = ["pool", "max", "a.npy", "--kernel=2", "-o", "new/"]
+    assert "both be saved" in daemon.ctl(*line, "--indices=./new", status=1).stderr
+    assert before == {path: path.read_bytes() for path in before}
+    daemon.ctl("reduce", "sum", "x.npy", "-o", "x.npy")
+    assert_saved("x.npy", np.float32(3))
+
+
 def test_a_batch_through_a_graph_and_a_model(start_daemon, arrays):
     Path("models").mkdir()
     save("models/shift.json", json.dumps(GRAPH))
@@ -124,15 +149,9 @@ def test_a_batch_is_pipelined_on_one_stream_and_keeps_its_order():
             for each in reversed([next(requests) for _ in range(3)]):
                 yield pb.ExecuteResponse(id=each.id, outputs=each.inputs)
 
-    server = grpc.server(ThreadPoolExecutor(1))
-    pb_grpc.add_TensordServicer_to_server(Backwards(), server)
-    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
-    server.start()
-    try:
+    with serving(Backwards()) as address:
         names = [save(f"{i}.json", str(i)) for i in range(3)]
         printed = tensorctl("--server", address, "reduce", "max", *names).stdout
-    finally:
-        server.stop(None).wait()
     assert printed == "".join(f"{i}.json: int64 ()\n{i}\n" for i in range(3))
 
 
@@ -157,6 +176,44 @@ def test_frames_to_every_kind_of_output(daemon, rng, shape):
     assert_saved("all.npy", expected)
     assert np.array_equal(np.loadtxt("all.csv", delimiter=","), expected.reshape(11, -1))
     assert_saved("each/000010.npy", expected[10])
+
+
+def test_frames_through_a_model(start_daemon, rng):
+    Path("models").mkdir()
+    save("models/shift.json", json.dumps(GRAPH))
+    save("models/pool.onnx", pooler())
+    daemon = start_daemon("--models=models")
+    frames = rng.random((5, 3, 4, 6), np.float32)
+    raw = save("frames.raw", frames.tobytes())
+    words = ["--frames", "--shape=3,4,6", "--dtype=float32"]
+    daemon.ctl("infer", "pool", f"x={raw}", *words, "-o", "out")
+    assert_saved("out/000004/peaks.npy", pooled(frames[4:]))
+    np.save("two.npy", np.float32(2))
+    line = ["infer", "shift", "-", "offset=two.npy", *words, "--json"]
+    printed = daemon.ctl(*line, input=frames.tobytes(), text=False).stdout.splitlines()
+    tops = np.float32([json.loads(each)["outputs"][1]["data"] for each in printed])
+    assert np.array_equal(tops, frames.max((1, 2, 3)) + np.float32(2))
+
+
+def test_frames_are_raw_and_may_go_to_a_device(daemon):
+    np.save("x.npy", np.zeros(64, np.uint8))
+    line = ["reduce", "max", "--frames", "--shape=16"]
+    assert "takes raw bytes" in daemon.ctl(*line, "x.npy", status=1).stderr
+    with open("x.npy", "rb") as file:
+        assert "takes raw bytes" in daemon.ctl(*line, "-", stdin=file, status=1).stderr
+    assert daemon.ctl(*line, "-", "-o", "/dev/stdout", input="a" * 16 + "b" * 16).stdout == "ab"
+
+
+def test_results_of_different_shapes_make_no_array():
+    class Growing(pb_grpc.TensordServicer):
+        def Stream(self, requests, _context):
+            for size, each in enumerate(requests, 1):
+                yield pb.ExecuteResponse(id=each.id, outputs=[tensor(np.zeros(size))])
+
+    with serving(Growing()) as address:
+        line = ["--server", address, "reduce", "max", "-", "--frames", "--shape=1", "-o", "y.npy"]
+        assert "frame 1 gives the shape (2,)" in tensorctl(*line, input="ab", status=1).stderr
+    assert os.listdir() == []
 
 
 def test_a_result_does_not_wait_for_the_next_frame(daemon):

@@ -1,7 +1,9 @@
 """Images and sound, and the layouts that they imply."""
 
 import os
+import shutil
 import struct
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -135,3 +137,13 @@ def test_sound_is_pooled_along_time(daemon, rng):
     for window, groups in ("--kernel=4", 3), ("--global", 1):
         daemon.ctl("pool", "max", "x.wav", window, "--dtype=int16", "-o", "y.npy")
         assert_same(np.load("y.npy"), samples.reshape(groups, -1, 2).max(1))
+
+
+@pytest.mark.parametrize("form", ["-f aiff", "-f wav -rf64 always", "-f flac", "-f ogg"])
+def test_other_sound_files_are_whole_too(form):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("there is no ffmpeg")
+    command = f"ffmpeg -v error -f lavfi -i sine=d=1 {form} sound".split()
+    subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
+    assert read("sound").shape == (44100, 1)
+    assert "truncated" in refusal(save("cut", Path("sound").read_bytes()[:-100]))

@@ -60,6 +60,14 @@ READINGS = [
     ("1, 2.5\n2, 3.5\n", "", [[1, 2.5], [2, 3.5]]),
     ("Item 1,2\nItem 2,3\n", ":2", [2, 3]),
     ("1:2\n", " --delimiter :", [[1, 2]]),
+    ("time_ms,WAVELENGTH\n1,2\n", "", [[1, 2]]),
+    ("v\n1.234,5\n2,05\n", " --decimal comma", [1234.5, 2.05]),
+    ("1,05\n2,25\n", " --decimal point", [[1, 5], [2, 25]]),
+    ("v\n1,234.50\n", " --delimiter ;", [1234.5]),
+    ("v\n1,5\n", " --delimiter ;", [1.5]),
+    ("v\n1,5\n", " --delimiter ,", [[1, 5]]),
+    ("1,05\n2,-3\n", "", [[1, 5], [2, -3]]),
+    ("1,2.5\n3,4\r5,6\n7,8\n", "", [[1, 2.5], [3, 4], [5, 6], [7, 8]]),
 ]
 
 
@@ -72,6 +80,9 @@ REFUSALS = [
     ("a;b\n1.234;5\n", "", 'line 2: "1.234" may be 1234 or 1.234'),
     ("1,234\t5\n", "", "--decimal point or --decimal comma"),
     ("v\n1,5\n2,25\n", "", "line 2 may be two numbers"),
+    ("v\n1.234,5\n2.000,25\n", "", "line 2 may be two numbers"),
+    ("v\n1,234.50\n-2,100.25\n", "", "line 2 may be two numbers"),
+    ("2,25\n0,05\n", "", "a row has a 0 after its comma"),
     ("1,5\n3\n", "", "line 2 has 1 cells, and line 1 has 2"),
     ("1,2\r\n\r\n3,4,5\r\n", "", "line 3 has 3 cells"),
     ("a,b\n1,5,2,5\n", "", "line 2 has 4 cells, and the names on line 1 have 2"),
@@ -123,3 +134,17 @@ def test_a_heading_longer_than_the_first_sample():
     names = ";".join(f"a rather long name {'x' * (i % 9)}" for i in range(5000))
     text = f"{names}\n{';'.join(['0,5'] * 5000)}\n"
     assert_same(read(save("x.csv", text)), np.full((1, 5000), 0.5))
+
+
+@pytest.mark.parametrize(("delimiter", "decimal", "end"), [",.\n", (";", ",", "\r\n"), " .\n"])
+def test_long_plain_stretches_between_odd_rows(rng, delimiter, decimal, end):
+    """Plain rows are read in parallel, each block on the guess that all before it are plain."""
+    forms = rng.choice(["%.8g", "%.18e", "%d", "%.2f", "%r"], 90000)
+    values = rng.standard_normal(forms.size) * 10.0 ** rng.integers(-12, 12, forms.size)
+    cells = np.reshape([f % v for f, v in zip(forms, values.tolist(), strict=True)], (-1, 3))
+    cells[0, 0], cells[[9000, 9001, 27000], 1] = "0.5", "nan"
+    lines = [delimiter.join(row).replace(".", decimal) + end for row in cells]
+    lines[15000] += end * 200000
+    assert_same(read(save("x.csv", "".join(lines))), cells.astype(np.float64))
+    lines[-9] = delimiter.join("12x") + end
+    assert f"line {len(lines) - 8 + 200000}, column 3" in refusal(save("x.csv", "".join(lines)))

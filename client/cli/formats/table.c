@@ -28,7 +28,7 @@ typedef struct table {
     int64_t least_count;             /* of cells, for a row to have all the chosen columns */
     int64_t rows, elements, integers;
     td_error ambiguity;     /* unless some number settles the decimal mark */
-    bool may_be_one_column; /* each row so far is also one number with a decimal comma */
+    bool may_be_one_column; /* each row so far is also one number with a comma in it */
     bool has_padded_cell;   /* as in 1,05, which programs do not write for two numbers */
 } table;
 
@@ -184,7 +184,8 @@ static void weigh_joined(table *t, const row *r)
     if (!t->may_be_one_column)
         return;
     const char *end = stpcpy(stpcpy(stpcpy(joined, cells[0].text), ","), cells[1].text);
-    t->may_be_one_column = parse_number(joined, (size_t)(end - joined), ',', &n);
+    t->may_be_one_column = parse_number(joined, (size_t)(end - joined), ',', &n) ||
+                           parse_number(joined, (size_t)(end - joined), '.', &n);
     t->has_padded_cell |= cells[1].length > 1 && *cells[1].text == '0';
 }
 
@@ -273,12 +274,12 @@ static td_code check_settled(const table *t, td_error *error)
                           t->first_line, t->first_line + 1, t->first_line);
     const bool has_one_name = h->last_count == 1 && h->last_line == t->first_line - 1;
     if (t->may_be_one_column && (has_one_name || t->has_padded_cell))
-        return td_invalid(error,
-                          "line %" PRId64 " may be two numbers, or one with a decimal comma, since "
-                          "%s; give --decimal point or --decimal comma",
-                          t->first_line,
-                          has_one_name ? "one name stands above it"
-                                       : "a row has a 0 after its comma");
+        return td_invalid(
+            error,
+            "line %" PRId64 " may be two numbers, or one with a comma in it, since %s; give "
+                            "--delimiter ',' for two, or --delimiter ';' for one",
+            t->first_line,
+            has_one_name ? "one name stands above it" : "a row has a 0 after its comma");
     return TD_OK;
 }
 
