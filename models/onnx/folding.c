@@ -77,7 +77,7 @@ static int64_t slice_option(td_node *node, int input, const char *name, int64_t 
 {
     const td_axes list = node->inputs[input] ? td_known_values(node->b, node->inputs[input])
                                              : td_list_attribute(node, name);
-    if (list.count > 1)
+    if (list.count > 1 || (list.count == 0 && node->inputs[input]))
         td_refuse(node->b, TD_UNIMPLEMENTED, "it works on something other than a shape");
     return list.count ? list.at[0] : fallback;
 }
