@@ -17,6 +17,7 @@ void td_call_event_handled(td_call *call)
     if (call->grpc)
         grpc_call_unref(call->grpc);
     td_caller_release(call->caller);
+    call->endpoint->strangers -= call->pass.is_stranger;
     call->endpoint->ended(call->endpoint, call);
     free(call);
 }
@@ -83,11 +84,23 @@ static td_quoted quote_slice(grpc_slice slice)
     return quoted;
 }
 
+/* Each may hold a window of unread bytes, and nothing else would bound a crowd of watches. */
+static td_code count_stranger(td_endpoint *endpoint, td_error *error)
+{
+    const int64_t most = endpoint->settings->max_connections;
+    if (++endpoint->strangers > most)
+        return td_fail(error, TD_RESOURCE_EXHAUSTED,
+                       "max-connections allows %" PRId64 " such calls without credentials", most);
+    return TD_OK;
+}
+
 static td_code read_headers(td_call *call, int64_t *declared, td_error *error)
 {
     const td_method *method = call->endpoint->method;
     TD_TRY(td_peers_admit(call->endpoint->peers, call->grpc, &call->metadata,
                           method && method->is_public, &call->pass, &call->caller, error));
+    if (call->pass.is_stranger)
+        return count_stranger(call->endpoint, error);
     if (!method)
         return td_fail(error, TD_UNIMPLEMENTED, "there is no method %s",
                        quote_slice(call->details.method).text);

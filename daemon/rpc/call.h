@@ -21,6 +21,7 @@ typedef struct td_endpoint {
     void (*arrived)(struct td_endpoint *endpoint, td_call *call, bool ok);
     void (*ended)(struct td_endpoint *endpoint, td_call *call);
 
+    int64_t strangers;                       /* calls under way whose pass says so */
     int owed_waits;                          /* for which there was no memory */
     _Atomic uint64_t endings[TD_CODE_COUNT]; /* of its calls, by code */
 } td_endpoint;

@@ -1,13 +1,14 @@
 """Limits from both sides, and small requests that ask for a great deal."""
 
 import contextlib
+import os
 import re
 import socket
 from pathlib import Path
 
 import numpy as np
 import pytest
-from data_path import MAX, MIB, Registrar, get, memory_file, names, put, remove, spread, status
+from data_path import MAX, MIB, Registrar, extent, get, memory_file, names, put, remove, spread, status
 from harness import PATIENCE, Daemon, failed_start, pb, refused, request, tensorctl, wait_until
 
 ONE = np.float32([1])
@@ -75,23 +76,17 @@ def test_padding_and_empty_axes_cost_nothing(frugal, message, shape):
     assert list(frugal.execute(on_cpu(message)).outputs[0].shape) == shape
 
 
-def test_an_op_of_hours_stops_when_it_is_cancelled(start_daemon):
-    daemon = start_daemon("--max-work", 1 << 20)
-
-    def figures():
-        return daemon.stub.Status(pb.StatusRequest(), timeout=PATIENCE)
-
-    def ticks():
-        return int(Path(f"/proc/{daemon.process.pid}/stat").read_text().split()[13])
-
-    # Powers that leave float64's range make each window a sum of its own.
-    endless = {"mode": "LP", "p": 1e6, "kernel": [1 << 19], "stride": [1]}
-    begun = ticks() + 20
-    call = daemon.stub.Execute.future(on_cpu(pool(np.full(1 << 20, 9, np.float32), **endless)))
-    wait_until(lambda: ticks() > begun or call.done())
-    assert figures().memory.work > 0
-    assert call.cancel()
-    wait_until(lambda: figures().memory.work == 0)
+def test_a_cancelled_op_stops_short(start_daemon):
+    """Its output is in shared memory, which shows how far it came."""
+    daemon, size = start_daemon("--threads=1"), 512 * MIB
+    message = on_cpu(pool(np.uint8([7]), adaptive=[size]))
+    with Registrar(daemon) as registrar, memory_file(size) as output:
+        message.destinations.add(shared=extent(registrar.register(output), 0, size))
+        call = daemon.stub.Execute.future(message)
+        wait_until(lambda: os.pread(output, 1, 0) == b"\7" or call.done())
+        assert call.cancel()
+        wait_until(lambda: daemon.stub.Status(pb.StatusRequest(), timeout=PATIENCE).requests)
+        assert os.pread(output, 1, size // 2) == b"\0"
 
 
 def test_max_work_counts_a_whole_graph(start_gated, gate):

@@ -10,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import grpc
 import numpy as np
 import pytest
 from cryptography import x509
@@ -201,6 +202,26 @@ def test_max_connections_bounds_tls_ports_apart(start_daemon):
         daemon.assert_serves()
     wait_until(answers)
     assert "max-connections" in daemon.log
+
+
+def test_max_connections_bounds_strangers_watches(start_daemon):
+    Path("tokens").write_text(f"bob = {BOB}")
+    daemon = start_daemon("--listen=127.0.0.1:0", "--tokens=tokens", "--max-connections=2")
+    channel = daemon.channel(daemon.tcp_address)
+    watch = channel.unary_stream(HEALTH + "Watch")
+    held = [watch(b"", timeout=PATIENCE) for _ in range(2)]
+    assert [next(each) for each in held] == [SERVING] * 2
+    with refused("RESOURCE_EXHAUSTED", "max-connections allows 2"):
+        next(watch(b""))
+    assert next(watch(b"", metadata=[("authorization", f"Bearer {BOB}")])) == SERVING
+    assert channel.unary_unary(HEALTH + "Check")(b"") == SERVING
+
+    def admits_another():
+        with contextlib.suppress(grpc.RpcError):
+            return next(watch(b""))
+
+    held[0].cancel()
+    wait_until(admits_another)
 
 
 def test_wrong_and_expired_credentials_are_refused(secure):

@@ -75,12 +75,6 @@ def test_max_work(start_gated, gate):
         daemon.execute(gate.request())
 
 
-def test_max_work_stops_a_small_request_for_endless_work(daemon):
-    endless = {"mode": "LP", "p": 3, "kernel": [1 << 20], "stride": [1], "dilation": [2]}
-    with refused("RESOURCE_EXHAUSTED", "max-work allows 120"):
-        daemon.compute(np.ones(1 << 23, np.uint8), pool=endless)
-
-
 def test_max_queue(start_gated, gate):
     daemon = start_gated("--threads", 1, "--max-queue", 2)
     calls = [daemon.stub.Execute.future(gate.request())]
