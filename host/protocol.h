@@ -1,4 +1,4 @@
-/* What the daemon and tensord-host say to each other. Both come from one build.
+/* What the daemon and tensord-host say to each other. Both have one version.
  *
  * On its control socket the child sends a greeting, and is then given channels. A channel is a
  * socket and a desk, served by a thread of its own, and carries one call at a time: an order, and
@@ -17,7 +17,15 @@ enum {
 };
 
 /* The child's arguments. Settings follow, as NAME=VALUE. */
-enum { TD_ARG_PATH = 1, TD_ARG_NAME, TD_ARG_THREADS, TD_ARG_MEMORY, TD_ARG_LOG, TD_ARG_SETTINGS };
+enum {
+    TD_ARG_VERSION = 1,
+    TD_ARG_PATH,
+    TD_ARG_NAME,
+    TD_ARG_THREADS,
+    TD_ARG_MEMORY,
+    TD_ARG_LOG,
+    TD_ARG_SETTINGS
+};
 
 typedef struct td_greeting {
     td_error error; /* TD_OK if the plugin opened */

@@ -103,6 +103,7 @@ static td_code list_arguments(arguments *list, const char *plugin, const char *n
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return td_fail(error, TD_UNAVAILABLE, "cannot tell where tensord is installed");
     add(list, "%s/%s", dirname(program), TD_HOST_FROM_BIN);
+    add(list, "%s", TD_VERSION);
     add(list, "%s", plugin);
     add(list, "%s", name);
     add(list, "%" PRId64, settings->threads);

@@ -21,13 +21,19 @@ static td_registry *registry_of(const td_call *call)
     return &((td_engine *)td_call_context(call))->registry;
 }
 
+static inquiry *open_inquiry(td_call *call)
+{
+    inquiry *q = td_call_state(call);
+    q->call = call;
+    q->wait = (td_wait){&q->cancelled, td_call_deadline(call)};
+    return q;
+}
+
 static td_code hand_over(td_call *call, void (*answer)(td_errand *errand), td_error *error)
 {
     inquiry *q = td_call_state(call);
     q->errand.run = answer;
-    q->call = call;
     q->starts_backends = true;
-    q->wait = (td_wait){&q->cancelled, td_call_deadline(call)};
     if (!td_errands_post(&registry_of(call)->inquiries, &q->errand))
         return td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot start a thread");
     return TD_OK;
@@ -166,14 +172,28 @@ static void answer_validate(td_errand *errand)
     end_validate(q, q->call, reply, code == TD_OK ? NULL : &error);
 }
 
+/* Only then need it queue behind those who may be waiting for a driver. */
+static bool concerns_a_child(const inquiry *q)
+{
+    const td_registry *registry = registry_of(q->call);
+    const td_graph *graph = &q->exchange.request.graph;
+    for (size_t i = 0; i < registry->backend_count; i++)
+        for (size_t step = 0; registry->backends[i]->isolated && step < graph->step_count; step++)
+            if (concerns(registry, &graph->steps[step], registry->backends[i]))
+                return true;
+    return false;
+}
+
 static void validate(td_call *call, td_message *message)
 {
     static const td_dialect dialect = {&td_native_protocol,
                                        &tensord__v1__execute_request__descriptor};
-    inquiry *q = td_call_state(call);
+    inquiry *q = open_inquiry(call);
     td_error error;
-    if (td_exchange_open(&q->exchange, call, &dialect, message, &error) != TD_OK ||
-        hand_over(call, answer_validate, &error) != TD_OK)
+    const td_code code = td_exchange_open(&q->exchange, call, &dialect, message, &error);
+    if (code == TD_OK && !concerns_a_child(q))
+        answer_validate(&q->errand);
+    else if (code != TD_OK || hand_over(call, answer_validate, &error) != TD_OK)
         end_validate(q, call, NULL, &error);
 }
 
@@ -209,11 +229,10 @@ static void answer_list(td_errand *errand)
 static void list_backends(td_call *call, td_message *message)
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
-    inquiry *q = td_call_state(call);
+    inquiry *q = open_inquiry(call);
     ProtobufCMessage *request;
     td_span *data;
     td_error error;
-    q->call = call;
     if (td_wire_unpack(&arena, message->bytes, &tensord__v1__list_backends_request__descriptor,
                        &request, &data, &error) != TD_OK)
         td_call_end(call, NULL, &error);

@@ -63,6 +63,10 @@ static void volunteer_for_oom_killer(void)
 
 static td_code open_plugin(char **argv, td_module *module, td_greeting *greeting)
 {
+    /* An upgrade replaces this program under a running daemon. */
+    if (strcmp(argv[TD_ARG_VERSION], TD_VERSION) != 0)
+        return td_fail(&greeting->error, TD_FAILED_PRECONDITION,
+                       "version " TD_VERSION " is now installed; restart tensord");
     static allowance allowed;
     allowed.settings = argv + TD_ARG_SETTINGS;
     allowed.bytes = strtoll(argv[TD_ARG_MEMORY], NULL, 10);

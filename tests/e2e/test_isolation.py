@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -376,6 +377,9 @@ def test_a_driver_that_never_starts_holds_up_no_request_nor_the_exit(start_daemo
     with refused("DEADLINE_EXCEEDED"):
         mimic.daemon.stub.Execute(pinned(), timeout=0.1)
     mimic.daemon.assert_serves()
+    listing = mimic.daemon.stub.ListBackends.future(pb.ListBackendsRequest(start=True))
+    mimic.daemon.stub.Validate(request(SMALL, reduce=MAX, backend="cpu"), timeout=PATIENCE)
+    assert listing.cancel()
 
 
 def test_isolated_files_that_are_wrong(start_daemon):
@@ -389,3 +393,12 @@ def test_isolated_files_that_are_wrong(start_daemon):
     assert door["problem"] == "its name is gate, so its file must be gate.so"
     assert "too short" in empty["problem"]
     assert "skipping plugin isolated/cpu.so: cpu.so already provides" in daemon.log
+
+
+def test_a_host_of_another_version_asks_for_a_restart():
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        arguments = ["0.0.0", "absent.so", "absent", "1", "0", "0"]
+        command = ["sh", "-c", 'exec "$@" 3>&0', "sh", HOST, *arguments]
+        subprocess.run(command, stdin=theirs, timeout=PATIENCE, check=False)
+        assert b"is now installed; restart tensord" in ours.recv(KIB, socket.MSG_DONTWAIT)
