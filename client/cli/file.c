@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -176,10 +177,14 @@ static char *future_path(const char *path)
 /* A file that is replaced keeps its mode, and a link to it stays a link. */
 static FILE *open_beside(output_file *file, const struct stat *existing)
 {
+    static const char suffix[] = ".XXXXXX";
     char *name;
     file->path = existing ? realpath(file->given_path, NULL) : future_path(file->given_path);
-    if (!file->path || (existing && access(file->path, W_OK) != 0) ||
-        asprintf(&name, "%s.XXXXXX", file->path) < 0)
+    if (!file->path || (existing && access(file->path, W_OK) != 0))
+        return NULL;
+    const int64_t longest =
+        strrchr(file->path, '/') + 1 - file->path + NAME_MAX - (int64_t)strlen(suffix);
+    if (asprintf(&name, "%.*s%s", (int)longest, file->path, suffix) < 0)
         return NULL;
     const int fd = make_temporary(file, name);
     if (fd < 0) {

@@ -66,7 +66,7 @@ static td_code check_fits_stack(const feed *f, const td_shape *shape, td_error *
         return TD_OK;
     return td_invalid(error,
                       "frame %" PRId64 " gives the shape %s, and frame 0 %s, so they make no "
-                                       "array; name a folder, or a .json file",
+                      "array; name a folder, or a .json file",
                       f->stack.shape.dims[0], td_shape_text(shape).text,
                       td_shape_text(&f->result_shape).text);
 }

@@ -271,3 +271,9 @@ def test_standard_input_is_read_from_where_it_stands():
     with open(save("x.csv", "1\n2\n3\n"), "rb", buffering=0) as file:
         file.read(2)
         assert_same(read("-", stdin=file), np.float64([2, 3]))
+
+
+def test_an_output_may_have_the_longest_name():
+    name = "a" * 251 + ".npy"
+    tensorctl("convert", save("x.csv", "1"), name)
+    assert_same(np.load(name), np.float64([1]))

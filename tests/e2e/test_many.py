@@ -111,6 +111,7 @@ def test_no_output_takes_the_place_of_an_input_or_of_another_output(daemon):
     assert "both be saved" in daemon.ctl(*line, "--indices=out/../x.npy", status=1).stderr
     line = ["pool", "max", "a.npy", "--kernel=2", "-o", "new/"]
     assert "both be saved" in daemon.ctl(*line, "--indices=./new", status=1).stderr
+    assert "of its own" in daemon.ctl(*line, "--indices=new", "--out-format=json", status=1).stderr
     assert before == {path: path.read_bytes() for path in before}
     daemon.ctl("reduce", "sum", "x.npy", "-o", "x.npy")
     assert_saved("x.npy", np.float32(3))

@@ -277,7 +277,7 @@ static td_code check_settled(const table *t, td_error *error)
         return td_invalid(
             error,
             "line %" PRId64 " may be two numbers, or one with a comma in it, since %s; give "
-                            "--delimiter ',' for two, or --delimiter ';' for one",
+            "--delimiter ',' for two, or --delimiter ';' for one",
             t->first_line,
             has_one_name ? "one name stands above it" : "a row has a 0 after its comma");
     return TD_OK;

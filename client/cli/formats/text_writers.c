@@ -68,11 +68,13 @@ void put_json_data(const td_tensor *tensor, FILE *stream)
 /* With no dtype beside them, whole floats are written as 2.0. */
 td_code json_write(const td_output *outputs, size_t count, FILE *stream, td_error *error)
 {
+    json_auto_t *names = json_object();
     for (size_t i = 0; i < count; i++) {
         if (count > 1) {
-            json_auto_t *name = json_string(outputs[i].name);
-            if (!name)
-                return td_invalid(error, "each tensor needs a name in UTF-8");
+            json_t *name = json_string(outputs[i].name);
+            if (json_object_set_new(names, outputs[i].name, name) != 0 ||
+                json_object_size(names) <= i)
+                return td_invalid(error, "each tensor needs a name of its own, in UTF-8");
             fputs(i ? ", " : "{", stream);
             json_dumpf(name, stream, JSON_ENCODE_ANY);
             fputs(": ", stream);
