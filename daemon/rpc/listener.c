@@ -127,9 +127,14 @@ td_code td_listeners_serve(td_listeners *listeners, td_server *server, td_access
                            td_descriptors *descriptors, td_error *error)
 {
     td_listener *const end = listeners->at + listeners->count;
-    for (td_listener *each = listeners->at; each < end; each++)
+    bool speaks_tls = false;
+    for (td_listener *each = listeners->at; each < end; each++) {
         if (each->is_tls)
             TD_TRY(give_to_grpc(each, server, access, error));
+        speaks_tls |= each->is_tls;
+    }
+    if (!speaks_tls && td_access_certificate_expiry(access) != 0)
+        td_log(TD_LOG_WARNING, "tls-cert has no effect, since listen has no HOST:PORT");
     TD_TRY(td_server_start(server, error));
     for (td_listener *each = listeners->at; each < end; each++) {
         const td_socket *socket = &each->socket;

@@ -8,7 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from data_path import MAX, MIB, Registrar, extent, get, memory_file, names, put, remove, spread, status
+from data_path import (
+    MAX,
+    MIB,
+    Registrar,
+    extent,
+    get,
+    memory_file,
+    names,
+    put,
+    remove,
+    spread,
+    status,
+)
 from harness import PATIENCE, Daemon, failed_start, pb, refused, request, tensorctl, wait_until
 
 ONE = np.float32([1])

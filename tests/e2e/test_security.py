@@ -364,6 +364,12 @@ def test_a_certificate_too_weak_to_serve_fails_the_reload(secure):
     assert Caller(secure.connect_as(), BOB).name() == "token bob"
 
 
+def test_a_certificate_without_a_port_is_not_ignored_in_silence(secure, start_daemon):
+    assert "no effect" not in secure.log
+    daemon = start_daemon("--tls-cert=server.pem", "--tls-key=server.key")
+    assert "tls-cert has no effect" in daemon.log
+
+
 def test_a_tls_port_has_one_daemon(secure):
     flags = ["--tls-cert=server.pem", "--tls-key=server.key", "--listen", secure.tcp_address]
     assert "another tensord, or another program, is listening" in failed_start(*flags)
