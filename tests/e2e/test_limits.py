@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import socket
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from data_path import (
     MAX,
     MIB,
+    Feed,
     Registrar,
     extent,
     get,
@@ -21,7 +23,17 @@ from data_path import (
     spread,
     status,
 )
-from harness import PATIENCE, Daemon, failed_start, pb, refused, request, tensorctl, wait_until
+from harness import (
+    PATIENCE,
+    TENSORD,
+    Daemon,
+    failed_start,
+    pb,
+    refused,
+    request,
+    tensorctl,
+    wait_until,
+)
 
 ONE = np.float32([1])
 VAST = 1 << 40
@@ -99,6 +111,47 @@ def test_a_cancelled_op_stops_short(start_daemon):
         assert call.cancel()
         wait_until(lambda: daemon.stub.Status(pb.StatusRequest(), timeout=PATIENCE).requests)
         assert os.pread(output, 1, size // 2) == b"\0"
+
+
+@pytest.mark.parametrize(("beyond", "step"), [(0, -1), (2**60, 1)], ids=["least", "most"])
+def test_the_daemon_serves_with_every_number_at_its_bound(start_daemon, beyond, step):
+    def complaint(*flags):
+        command = [TENSORD, "--check-config", *flags]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stderr
+
+    manual = subprocess.check_output([TENSORD, "--help"], text=True).split("Options:")[0]
+    flags = []
+    for name in re.findall(r"--(\S+) (?:N|SIZE)\b", manual):
+        found = re.search(rf"{name} is .* at (?:least|most) (\d+)", complaint(f"--{name}={beyond}"))
+        bound = int(found[1]) if found else beyond
+        assert not found or f"{name} is" in complaint(f"--{name}={bound + step}")
+        flags.append(f"--{name}={bound}")
+    assert len(flags) > 15
+    daemon = start_daemon(*flags, "--threads=2")
+    daemon.assert_serves()
+    assert daemon.stub.Status(pb.StatusRequest()).memory.limit > 0
+
+
+def test_receive_slots(start_daemon):
+    """A new connection may be sending anything, so it cannot have the last slot."""
+    daemon = start_daemon("--receive-slots=3", "--max-wait=0")
+    message = request(ONE, reduce=MAX)
+    declared = [("tensord-bytes", str(message.ByteSize()))]
+    with contextlib.ExitStack() as stack:
+
+        def take_slot():
+            channel, feed = daemon.channel(), stack.enter_context(contextlib.closing(Feed()))
+            call = channel.stream_unary("/tensord.v1.Tensord/Execute").future(iter(feed))
+            stack.callback(call.cancel)
+            for _ in range(3):  # by which the daemon has seen the call
+                daemon.connect(channel=channel).Execute(message, metadata=declared)
+
+        take_slot()
+        daemon.execute(message)
+        take_slot()
+        with refused("RESOURCE_EXHAUSTED", "3 receive-slots"):
+            daemon.connect().Execute(message)
+        daemon.execute(message)
 
 
 def test_max_work_counts_a_whole_graph(start_gated, gate):
