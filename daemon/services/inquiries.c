@@ -233,12 +233,12 @@ static void list_backends(td_call *call, td_message *message)
     ProtobufCMessage *request;
     td_span *data;
     td_error error;
-    if (td_wire_unpack(&arena, message->bytes, &tensord__v1__list_backends_request__descriptor,
-                       &request, &data, &error) != TD_OK)
-        td_call_end(call, NULL, &error);
-    else if (!((Tensord__V1__ListBackendsRequest *)request)->start)
+    const td_code code =
+        td_wire_unpack(&arena, message->bytes, &tensord__v1__list_backends_request__descriptor,
+                       &request, &data, &error);
+    if (code == TD_OK && !((Tensord__V1__ListBackendsRequest *)request)->start)
         answer_list(&q->errand);
-    else if (hand_over(call, answer_list, &error) != TD_OK)
+    else if (code != TD_OK || hand_over(call, answer_list, &error) != TD_OK)
         td_call_end(call, NULL, &error);
 }
 
