@@ -163,7 +163,8 @@ static td_code cpu_run(td_instance *instance, const td_plan *plan, const td_run 
             plan->outputs[i].glue.run(&s, &plan->outputs[i].glue);
     }
     if (s.failure == TD_RESOURCE_EXHAUSTED)
-        return td_fail(error, TD_RESOURCE_EXHAUSTED, "there is not enough memory for scratch");
+        return td_fail(error, TD_RESOURCE_EXHAUSTED,
+                       "the memory setting leaves too little for scratch");
     return s.failure == TD_OK ? TD_OK : td_fail(error, TD_CANCELLED, "the op was cancelled");
 }
 
