@@ -1,4 +1,4 @@
-"""Each fuzz target, on its seeds and on inputs that once made it fail, and on corruptions of both."""
+"""Each fuzz target, on its seeds, on inputs that once made it fail, and on their corruptions."""
 
 import subprocess
 
