@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "plugins/gles/gles.h"
+#include "plugins/gpu/disk_cache.h"
 
 const char gpu_backend_name[] = "gles", gpu_version_line[] = "#version 310 es\n";
 
@@ -75,14 +76,14 @@ static gpu_traits current_traits(void)
     /* OpenGL ES tells neither the largest buffer nor how wide the device is. */
     gpu_traits traits = {
         .listed = {emulated ? TD_DEVICE_EMULATED : TD_DEVICE_GPU},
+        .identity = gpu_cache_key(gpu_cache_key(0, name), version),
         .most_block_bytes = 1 << 30,
         .most_bound_bytes = most_bound,
-        .alignment = td_max(alignment, 8),
+        .alignment = td_max(alignment, VECTOR_BYTES),
         .threads = emulated ? 512 : 1 << 15,
     };
     snprintf(traits.listed.description, sizeof traits.listed.description, "%.100s, %.88s", name,
              version);
-    snprintf(traits.identity, sizeof traits.identity, "%.250s\n%.250s", name, version);
     return traits;
 }
 
@@ -122,14 +123,17 @@ td_code gpu_find_devices(gpu_found *found, int *count, td_error *error)
 {
     const PFNEGLQUERYDEVICESEXTPROC query =
         (PFNEGLQUERYDEVICESEXTPROC)eglGetProcAddress("eglQueryDevicesEXT");
+    /* Some vendors' libraries stop at EGL 1.4, which has no eglGetPlatformDisplay. */
+    const PFNEGLGETPLATFORMDISPLAYEXTPROC display_of =
+        (PFNEGLGETPLATFORMDISPLAYEXTPROC)eglGetProcAddress("eglGetPlatformDisplayEXT");
     EGLDeviceEXT devices[GPU_MOST_DEVICES];
     EGLint device_count = 0;
-    if (query)
+    if (query && display_of)
         query(GPU_MOST_DEVICES, devices, &device_count);
     td_error why = {.message = "no EGL driver is installed"};
     for (int i = 0; i < device_count; i++)
-        *count += add_display(eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, devices[i], NULL),
-                              &found[*count], &why) == TD_OK;
+        *count += add_display(display_of(EGL_PLATFORM_DEVICE_EXT, devices[i], NULL), &found[*count],
+                              &why) == TD_OK;
 
     /* Some vendors' drivers list no devices, and have only the default display. */
     EGLDisplay only = device_count ? EGL_NO_DISPLAY : eglGetDisplay(EGL_DEFAULT_DISPLAY);

@@ -12,9 +12,11 @@ precision highp int;
 #define word4 ivec4
 #define real4 vec4
 
+#define ivec4_of ivec4
 #define as_real intBitsToFloat
 #define as_word floatBitsToInt
 #define to_word ivec4
+#define to_int int
 #define to_ivec ivec4
 #define to_uvec uvec4
 #define to_float vec4

@@ -12,8 +12,6 @@ struct gpu_block {
     GLuint name;
 };
 
-enum { WORD = 4 };
-
 static td_code checked(const char *action, td_error *error)
 {
     const GLenum status = glGetError();
@@ -100,7 +98,7 @@ td_code gpu_allocate(gpu_driver *driver, int64_t bytes, gpu_block **block, td_er
         return td_out_of_memory(error);
     glGenBuffers(1, &made->name);
     glBindBuffer(GL_COPY_WRITE_BUFFER, made->name);
-    glBufferData(GL_COPY_WRITE_BUFFER, td_round_up(bytes, WORD), NULL, GL_DYNAMIC_COPY);
+    glBufferData(GL_COPY_WRITE_BUFFER, td_round_up(bytes, VECTOR_BYTES), NULL, GL_DYNAMIC_COPY);
     const td_code code = checked("allocate a buffer", error);
     if (code == TD_OK)
         *block = made;
@@ -156,9 +154,9 @@ td_code gpu_launch(gpu_driver *driver, gpu_program *program, gpu_block *argument
     /* A block that the program declares needs a buffer even if the launch never touches it. */
     for (GLuint i = 0; i < GPU_OPERANDS; i++) {
         const gpu_range range =
-            operands[i].block ? operands[i] : (gpu_range){arguments, .bytes = WORD};
+            operands[i].block ? operands[i] : (gpu_range){arguments, .bytes = VECTOR_BYTES};
         glBindBufferRange(GL_SHADER_STORAGE_BUFFER, i, range.block->name, range.offset,
-                          td_round_up(range.bytes, WORD));
+                          td_round_up(range.bytes, VECTOR_BYTES));
     }
     glDispatchCompute((GLuint)grid[0], (GLuint)grid[1], 1);
     glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT | GL_BUFFER_UPDATE_BARRIER_BIT);

@@ -10,6 +10,9 @@
 
 #include "plugins/gpu/driver.h"
 
+/* Buffers and bindings hold whole vectors: a block with no room for one element is undefined. */
+enum { VECTOR_BYTES = 16 };
+
 struct gpu_driver {
     EGLDisplay display;
     PFNGLGETGRAPHICSRESETSTATUSEXTPROC reset_status; /* or NULL */

@@ -2,13 +2,14 @@
 
 #include <stdarg.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/error.h"
 
 bool gpu_is_software(const char *name)
 {
-    static const char *const renderers[] = {"llvmpipe",    "softpipe", "lavapipe",
-                                            "swiftshader", "oclgrind", "Basic Render"};
+    static const char *const renderers[] = {"llvmpipe", "softpipe",     "lavapipe", "swiftshader",
+                                            "oclgrind", "Basic Render", "software", "emulation"};
     for (size_t i = 0; i < TD_COUNT(renderers); i++)
         if (strcasestr(name, renderers[i]))
             return true;
@@ -44,6 +45,18 @@ td_code gpu_reserve(gpu_device *device, gpu_scratch *scratch, int64_t bytes, td_
     TD_TRY(gpu_allocate(device->driver, bytes, &scratch->block, error));
     scratch->bytes = bytes;
     return TD_OK;
+}
+
+/* A lost context stays lost, and some drivers cannot make another in the same process. */
+td_code gpu_settle(gpu_device *device, td_code code, td_error *error)
+{
+    td_error why;
+    const td_code finished = gpu_finish(device->driver, &why);
+    if (finished == TD_UNAVAILABLE) {
+        gpu_log(device, TD_LOG_ERROR, "the device is lost, so this process ends: %s", why.message);
+        _exit(EXIT_FAILURE);
+    }
+    return code == TD_OK && finished != TD_OK ? td_fail(error, finished, "%s", why.message) : code;
 }
 
 void gpu_log(const gpu_device *device, td_log_level level, const char *format, ...)

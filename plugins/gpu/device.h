@@ -39,4 +39,9 @@ void gpu_end_turn(gpu_turn *turn);
 /* The worker's. Contents are lost when it grows. */
 td_code gpu_reserve(gpu_device *device, gpu_scratch *scratch, int64_t bytes, td_error *error);
 
+/* The worker's. Waits until the device is idle, even after a failure, and gives `code` or else the
+ * outcome of the queued work. If the device is lost, it ends the process for the daemon to restart.
+ */
+td_code gpu_settle(gpu_device *device, td_code code, td_error *error);
+
 void gpu_log(const gpu_device *device, td_log_level level, const char *format, ...) TD_PRINTF(3);

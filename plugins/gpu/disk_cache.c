@@ -1,6 +1,7 @@
 /* A file is the driver's bytes, then a checksum that starts from the key. */
 #include "plugins/gpu/disk_cache.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,7 +13,9 @@
 
 #include "core/error.h"
 
-enum { MOST_FILE_BYTES = 64 << 20 };
+enum { MOST_FILE_BYTES = 64 << 20, MOST_FOLDER_BYTES = 256 << 20 };
+
+static const char draft_suffix[] = ".XXXXXX";
 
 /* FNV-1a. */
 static uint64_t hashed(uint64_t hash, const void *data, size_t bytes)
@@ -22,10 +25,9 @@ static uint64_t hashed(uint64_t hash, const void *data, size_t bytes)
     return hash;
 }
 
-uint64_t gpu_cache_key(const char *identity, const char *source)
+uint64_t gpu_cache_key(uint64_t key, const char *text)
 {
-    return hashed(hashed(UINT64_C(0xcbf29ce484222325), identity, strlen(identity) + 1), source,
-                  strlen(source));
+    return hashed(key ^ UINT64_C(0xcbf29ce484222325), text, strlen(text) + 1);
 }
 
 typedef struct path {
@@ -60,6 +62,7 @@ void *gpu_cache_read(const char *folder, uint64_t key, size_t *bytes)
     if (fd < 0)
         return NULL;
     char *data = read_own_file(fd, bytes);
+    futimens(fd, NULL); /* pruning goes by this time */
     close(fd);
     if (!data)
         return NULL;
@@ -81,12 +84,53 @@ static void make_folders_above(path file)
     }
 }
 
+/* A program, or a draft that a killed process left. */
+static bool is_ours(const char *name)
+{
+    const size_t digits = strspn(name, "0123456789abcdef");
+    return digits == 2 * sizeof(uint64_t) &&
+           (name[digits] == '\0' ||
+            (name[digits] == '.' && strlen(name + digits) == strlen(draft_suffix)));
+}
+
+/* False once the folder is small enough, or cannot be made smaller. */
+static bool drop_stalest(DIR *folder)
+{
+    char stalest[NAME_MAX + 1] = "";
+    time_t earliest = 0;
+    int64_t total = 0;
+    rewinddir(folder);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat file;
+        if (!is_ours(entry->d_name) ||
+            fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        total += file.st_size;
+        if (!*stalest || file.st_mtime < earliest) {
+            earliest = file.st_mtime;
+            snprintf(stalest, sizeof stalest, "%s", entry->d_name);
+        }
+    }
+    return total > MOST_FOLDER_BYTES && unlinkat(dirfd(folder), stalest, 0) == 0;
+}
+
+static void prune(const char *name)
+{
+    DIR *folder = opendir(name);
+    if (!folder)
+        return;
+    while (drop_stalest(folder))
+        ;
+    closedir(folder);
+}
+
 /* There is no fsync, since the checksum catches what a power cut leaves. */
 td_code gpu_cache_write(const char *folder, uint64_t key, const void *data, size_t bytes,
                         td_error *error)
 {
-    path draft = path_of(folder, key, ".XXXXXX");
+    path draft = path_of(folder, key, draft_suffix);
     make_folders_above(draft);
+    prune(folder);
     uint64_t checksum = hashed(key, data, bytes);
     const struct iovec parts[] = {{(void *)data, bytes}, {&checksum, sizeof checksum}};
     const int fd = mkostemp(draft.text, O_CLOEXEC);

@@ -12,7 +12,7 @@ enum { GPU_MOST_DEVICES = 32 };
 
 typedef struct gpu_traits {
     td_device listed;
-    char identity[512]; /* changes whenever compiled programs would */
+    uint64_t identity; /* changes whenever compiled programs would */
     bool fp64;
     int64_t most_block_bytes, most_bound_bytes;
     int64_t alignment; /* of where a binding starts */
@@ -69,6 +69,7 @@ td_code gpu_copy(gpu_driver *driver, gpu_range to, gpu_range from, td_error *err
 td_code gpu_launch(gpu_driver *driver, gpu_program *program, gpu_block *arguments,
                    const gpu_range operands[GPU_OPERANDS], const size_t grid[2], td_error *error);
 
+/* TD_UNAVAILABLE means that the device is lost. */
 td_code gpu_finish(gpu_driver *driver, td_error *error);
 
 /* Whether a device of this name is a program on the CPU, whatever it says of itself. */

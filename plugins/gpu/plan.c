@@ -5,7 +5,7 @@
 /* Offsets into a box, with a window's reach added, fit in an int. A box is also brief enough for a
  * display's watchdog, and for a cancellation to take effect. */
 enum { MOST_BOX_BYTES = 1 << 28, MOST_BOX_TAPS = 1 << 29, MOST_BOXES = 1 << 15 };
-enum { USUAL_STATE_BYTES = 1 << 24, MOST_STATE_BYTES = 1 << 27 };
+enum { USUAL_STATE_BYTES = 1 << 24, MOST_STATE_BYTES = 1 << 26 };
 
 typedef struct planner {
     const gpu_device *device;
@@ -81,11 +81,10 @@ static td_code divide(planner *p, td_error *error)
     while (!outputs_fit(p, most_bytes) && gpu_cut_outputs(&p->nest, &p->cut))
         ;
     p->blocks = gpu_cut_blocks(&p->nest, &p->cut);
-    if ((double)p->blocks * (double)p->shares > MOST_BOXES ||
-        states_for_box(p) > MOST_STATE_BYTES / 2)
+    if ((double)p->blocks * (double)p->shares > MOST_BOXES || states_for_box(p) > MOST_STATE_BYTES)
         return gpu_decline(error,
                            "it would take more than %d launches, or %d MiB of partial results",
-                           MOST_BOXES, MOST_STATE_BYTES / 2 >> 20);
+                           MOST_BOXES, MOST_STATE_BYTES >> 20);
     return TD_OK;
 }
 

@@ -107,10 +107,11 @@ static td_code fill_plan(td_plan *plan, const td_job *job, td_error *error)
     TD_TRY(gpu_programs_for(plan->device, &plan->recipe, plan->programs, error));
     GPU_TURN turn = {0};
     TD_TRY(gpu_begin_turn(&turn, plan->device, GPU_WORKER, error));
-    for (gpu_launch_plan *launch = plan->launches; launch != plan->launches + plan->count; launch++)
-        TD_TRY(gpu_upload_arguments(plan->device, &launch->spread.arguments, &launch->arguments,
-                                    error));
-    return TD_OK;
+    td_code code = TD_OK;
+    for (int64_t i = 0; i < plan->count && code == TD_OK; i++)
+        code = gpu_upload_arguments(plan->device, &plan->launches[i].spread.arguments,
+                                    &plan->launches[i].arguments, error);
+    return gpu_settle(plan->device, code, error);
 }
 
 static td_code prepare(td_instance *instance, int device, const td_work *work, td_plan **plan,
@@ -142,7 +143,8 @@ static td_code allocate_buffer(td_instance *instance, int device, size_t bytes,
 {
     GPU_TURN turn = {0};
     TD_TRY(gpu_begin_turn(&turn, &instance->devices[device], GPU_WORKER, error));
-    return gpu_buffer_create(turn.device, (int64_t)bytes, buffer, error);
+    const td_code code = gpu_buffer_create(turn.device, (int64_t)bytes, buffer, error);
+    return code == TD_OK ? TD_OK : gpu_settle(turn.device, code, error);
 }
 
 static void release_buffer(td_instance *instance, td_device_buffer *buffer)
@@ -160,13 +162,14 @@ static td_code transfer(const td_device_buffer *buffer, const char *from, char *
 {
     GPU_TURN turn = {0};
     TD_TRY(gpu_begin_turn(&turn, buffer->device, GPU_WORKER, error));
-    for (int64_t done = 0; done < bytes;) {
+    td_code code = TD_OK;
+    for (int64_t done = 0; done < bytes && code == TD_OK;) {
         const gpu_range range = gpu_buffer_range(buffer, done, bytes - done);
-        TD_TRY(to ? gpu_read(buffer->device->driver, to + done, range, error)
-                  : gpu_write(buffer->device->driver, range, from + done, error));
+        code = to ? gpu_read(buffer->device->driver, to + done, range, error)
+                  : gpu_write(buffer->device->driver, range, from + done, error);
         done += range.bytes;
     }
-    return TD_OK;
+    return gpu_settle(buffer->device, code, error);
 }
 
 static td_code upload(td_instance *instance, td_device_buffer *to, const void *from, size_t bytes,

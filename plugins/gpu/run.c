@@ -61,7 +61,7 @@ static td_code queue_all(const td_plan *plan, const td_run *run, td_error *error
         TD_TRY(gpu_reserve(device, &device->states[i], plan->state_bytes[i], error));
     for (int64_t i = 0; i < plan->count; i++) {
         if (i > 0 && plan->launches[i].starts_box)
-            TD_TRY(gpu_finish(device->driver, error));
+            TD_TRY(gpu_settle(device, TD_OK, error));
         if (td_run_cancelled(run))
             return td_fail(error, TD_CANCELLED, "cancelled");
         TD_TRY(queue_launch(plan, &plan->launches[i], run, error));
@@ -69,16 +69,9 @@ static td_code queue_all(const td_plan *plan, const td_run *run, td_error *error
     return TD_OK;
 }
 
-/* Even after a failure, the device must be done with the caller's memory. */
-static td_code finish_after(gpu_device *device, td_code code, td_error *error)
-{
-    const td_code finished = gpu_finish(device->driver, code == TD_OK ? error : NULL);
-    return code == TD_OK ? finished : code;
-}
-
 td_code gpu_run(const td_plan *plan, const td_run *run, td_error *error)
 {
-    return finish_after(plan->device, queue_all(plan, run, error), error);
+    return gpu_settle(plan->device, queue_all(plan, run, error), error);
 }
 
 td_code gpu_upload_arguments(gpu_device *device, const gpu_arguments *arguments, gpu_block **block,
@@ -104,5 +97,5 @@ td_code gpu_warm_up(gpu_device *device, gpu_program *program, td_error *error)
                           (size_t[]){1, 1}, error);
     if (arguments)
         gpu_release_block(arguments);
-    return finish_after(device, code, error);
+    return gpu_settle(device, code, error);
 }

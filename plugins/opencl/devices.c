@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "plugins/gpu/disk_cache.h"
 #include "plugins/gpu/kernels/arguments.h"
 #include "plugins/opencl/opencl.h"
 
@@ -16,12 +17,14 @@ const char gpu_backend_name[] = "opencl", gpu_version_line[] = "";
     })
 
 typedef struct info_text {
-    char text[256];
+    char text[1024];
 } info_text;
 
 static td_code check_device(cl_device_id device, const char *name, td_error *error)
 {
     const info_text language = DEVICE_INFO(device, info_text, CL_DEVICE_OPENCL_C_VERSION);
+    const cl_device_fp_config floats =
+        DEVICE_INFO(device, cl_device_fp_config, CL_DEVICE_SINGLE_FP_CONFIG);
     const char *lack = NULL;
     if (strverscmp(language.text, "OpenCL C 1.2") < 0)
         lack = "OpenCL C 1.2";
@@ -30,9 +33,10 @@ static td_code check_device(cl_device_id device, const char *name, td_error *err
         lack = "a compiler";
     else if (!DEVICE_INFO(device, cl_bool, CL_DEVICE_ENDIAN_LITTLE))
         lack = "little-endian memory";
-    else if (!(DEVICE_INFO(device, cl_device_fp_config, CL_DEVICE_SINGLE_FP_CONFIG) &
-               CL_FP_INF_NAN))
+    else if (!(floats & CL_FP_INF_NAN))
         lack = "NaN and infinity";
+    else if (!(floats & CL_FP_ROUND_TO_NEAREST))
+        lack = "rounding to nearest";
     else if (DEVICE_INFO(device, size_t, CL_DEVICE_MAX_WORK_GROUP_SIZE) < GROUP ||
              DEVICE_INFO(device, cl_ulong, CL_DEVICE_LOCAL_MEM_SIZE) < 2 * (cl_ulong)LOCAL_BYTES)
         lack = "room for a work group";
@@ -52,6 +56,8 @@ static gpu_traits traits_of(cl_device_id device, const char *name)
     gpu_traits traits = {
         .listed = {emulated ? TD_DEVICE_EMULATED : TD_DEVICE_GPU,
                    DEVICE_INFO(device, cl_bool, CL_DEVICE_HOST_UNIFIED_MEMORY)},
+        .identity =
+            gpu_cache_key(gpu_cache_key(gpu_cache_key(0, name), version.text), release.text),
         .fp64 = DEVICE_INFO(device, cl_device_fp_config, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
         .most_block_bytes = most_bytes,
         .most_bound_bytes = most_bytes,
@@ -61,8 +67,6 @@ static gpu_traits traits_of(cl_device_id device, const char *name)
     };
     snprintf(traits.listed.description, sizeof traits.listed.description,
              "%.100s, %.10s, driver %.60s", name, version.text, release.text);
-    snprintf(traits.identity, sizeof traits.identity, "%.160s\n%.200s\n%.140s", name, version.text,
-             release.text);
     return traits;
 }
 

@@ -31,14 +31,15 @@ typedef int4 word4;
 #define word_to_real convert_float4
 #endif
 
-#define int(x) ((int)(x))
 #define uint(x) ((uint)(x))
 #define word(x) ((word)(x))
-#define ivec4(...) ((int4)(__VA_ARGS__))
-#define uvec4(...) ((uint4)(__VA_ARGS__))
+#define ivec4(x) ((int4)(x))
+#define uvec4(x) ((uint4)(x))
+#define ivec4_of(x, y, z, w) ((int4)(x, y, z, w)) /* OpenCL C has no variadic macros */
 #define word4(x) ((word4)((word)(x)))
 #define real4(x) ((real4)(x))
 
+#define to_int as_int
 #define to_ivec convert_int4
 #define to_uvec convert_uint4
 #define to_float convert_float4

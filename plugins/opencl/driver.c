@@ -154,12 +154,29 @@ td_code gpu_read(gpu_driver *driver, void *to, gpu_range from, td_error *error)
                    "download", error);
 }
 
+/* Only its event tells that a command failed after it was queued: clFinish need not. */
+static cl_int await_events(gpu_driver *driver)
+{
+    const cl_int status =
+        driver->event_count ? clWaitForEvents(driver->event_count, driver->events) : CL_SUCCESS;
+    while (driver->event_count > 0)
+        clReleaseEvent(driver->events[--driver->event_count]);
+    return status;
+}
+
+static cl_int keep_event(gpu_driver *driver, cl_event event)
+{
+    driver->events[driver->event_count++] = event;
+    return driver->event_count == TD_COUNT(driver->events) ? await_events(driver) : CL_SUCCESS;
+}
+
 td_code gpu_copy(gpu_driver *driver, gpu_range to, gpu_range from, td_error *error)
 {
-    return checked(clEnqueueCopyBuffer(driver->queue, (cl_mem)from.block, (cl_mem)to.block,
-                                       (size_t)from.offset, (size_t)to.offset, (size_t)from.bytes,
-                                       0, NULL, NULL),
-                   "copy", error);
+    cl_event event;
+    const cl_int status = clEnqueueCopyBuffer(driver->queue, (cl_mem)from.block, (cl_mem)to.block,
+                                              (size_t)from.offset, (size_t)to.offset,
+                                              (size_t)from.bytes, 0, NULL, &event);
+    return checked(status == CL_SUCCESS ? keep_event(driver, event) : status, "copy", error);
 }
 
 /* A new reference to a buffer that starts where the range does. */
@@ -167,10 +184,12 @@ static cl_mem view_of(const gpu_driver *driver, const gpu_range *range, bool wri
                       cl_int *status)
 {
     const cl_buffer_region region = {(size_t)range->offset, (size_t)range->bytes};
+    /* Inputs are mapped read-only, which Intel's driver refuses unless nobody can write to them. */
+    const cl_mem_flags access =
+        written ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
     if (range->host)
-        return clCreateBuffer(
-            driver->context, CL_MEM_USE_HOST_PTR | (written ? CL_MEM_READ_WRITE : CL_MEM_READ_ONLY),
-            region.size, range->host, status);
+        return clCreateBuffer(driver->context, CL_MEM_USE_HOST_PTR | access, region.size,
+                              range->host, status);
     if (range->offset > 0)
         return clCreateSubBuffer((cl_mem)range->block, CL_MEM_READ_WRITE,
                                  CL_BUFFER_CREATE_TYPE_REGION, &region, status);
@@ -202,10 +221,13 @@ td_code gpu_launch(gpu_driver *driver, gpu_program *program, gpu_block *argument
         if (status == CL_SUCCESS)
             status = clSetKernelArg(kernel, (cl_uint)i + 1, sizeof(cl_mem), &views[i]);
     }
+    cl_event event;
     if (status == CL_SUCCESS)
         status = clEnqueueNDRangeKernel(driver->queue, kernel, 2, NULL,
                                         (size_t[]){grid[0] * GROUP, grid[1]}, (size_t[]){GROUP, 1},
-                                        0, NULL, NULL);
+                                        0, NULL, &event);
+    if (status == CL_SUCCESS)
+        status = keep_event(driver, event);
     for (int i = 0; i < GPU_OPERANDS && views[i]; i++) {
         if (status == CL_SUCCESS && i >= GPU_OUTPUT && operands[i].host)
             status = hand_back(driver, views[i], operands[i].bytes);
@@ -216,5 +238,6 @@ td_code gpu_launch(gpu_driver *driver, gpu_program *program, gpu_block *argument
 
 td_code gpu_finish(gpu_driver *driver, td_error *error)
 {
-    return checked(clFinish(driver->queue), "finish its work", error);
+    const cl_int finished = clFinish(driver->queue), outcome = await_events(driver);
+    return checked(finished == CL_SUCCESS ? outcome : finished, "finish its work", error);
 }

@@ -24,8 +24,8 @@ STRUCT(context)
 #define ENTER(c)                            \
     local word4 cells[WORDS * LOCAL_CELLS]; \
     context c = {arguments, input, mask, output, indices, (local word *)cells}
-#define THREAD int(get_local_id(0))
-#define GROUP_NUMBER int(get_group_id(1) * get_num_groups(0) + get_group_id(0))
+#define THREAD ((int)get_local_id(0))
+#define GROUP_NUMBER ((int)(get_group_id(1) * get_num_groups(0) + get_group_id(0)))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 
 INLINE wide split_word(word4 x)

@@ -17,4 +17,7 @@ struct gpu_driver {
     cl_context context;
     cl_command_queue queue;
     cl_mem placeholder; /* for operands that a launch does not have */
+
+    cl_event events[32]; /* the worker's, of commands whose outcome is not known yet */
+    cl_uint event_count;
 };
