@@ -56,6 +56,18 @@ make_venv() {
     cp "$2" "$1/installed.txt"
 }
 
+processor_has() {
+    local flag
+    for flag; do grep -qw "$flag" /proc/cpuinfo || return; done
+}
+
+# Best first. Read from the kernel, so that a plugin which wrongly refuses one fails.
+instruction_sets=()
+if processor_has avx512f avx512bw avx512dq avx512vl; then instruction_sets+=(avx512); fi
+if processor_has avx2 fma; then instruction_sets+=(avx2); fi
+if processor_has asimd; then instruction_sets+=(neon); fi
+instruction_sets+=(portable)
+
 # configure FOLDER [MESON OPTION]...
 configure() {
     local again=()

@@ -69,8 +69,8 @@ static series *series_of(series **table, const char *op, const char *backend, co
                  length = offsetof(labels, model) + model_bytes;
     memcpy(key.model, model, model_bytes);
     series *found;
-    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): a pointer's bytes are set
-     */
+    /* The analyzer takes a pointer's bytes for unset. */
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
     HASH_FIND(hh, *table, &key, length, found);
     if (found)
         return found;

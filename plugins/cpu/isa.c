@@ -13,16 +13,21 @@ td_code isa_choose(const char *wanted, isa *chosen, td_error *error)
         isa isa;
         bool runs_here;
     } best_first[] = {
-#if defined(__x86_64__)
+#ifdef HAS_avx512
         {{"avx512", &kernels_avx512},
          __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")},
+#endif
+#ifdef HAS_avx2
         /* Every processor with both has F16C too. */
         {{"avx2", &kernels_avx2}, __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")},
-#elif defined(__aarch64__)
+#endif
+#ifdef HAS_neon
         {{"neon", &kernels_neon}, true},
 #endif
+#ifdef HAS_portable
         {{"portable", &kernels_portable}, true},
+#endif
     };
 
     const bool any = !wanted || strcasecmp(wanted, "auto") == 0;
@@ -35,6 +40,8 @@ td_code isa_choose(const char *wanted, isa *chosen, td_error *error)
             return TD_OK;
         length += (size_t)snprintf(usable + length, sizeof usable - length, ", %s", chosen->name);
     }
+    if (any)
+        return td_invalid(error, "this processor runs none of the cpu_isas that it was built for");
     return td_invalid(error, "cpu-isa is %s; on this processor it must be one of %s",
                       td_quote(wanted).text, usable);
 }

@@ -23,7 +23,12 @@ endif
 subdir('glue')
 
 kernels = []
+built_sets = []
 foreach name, flags : instruction_sets
+  if name not in get_option('cpu_isas')
+    continue
+  endif
+  built_sets += '-DHAS_' + name
   args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
   kernels += static_library('folds-' + name,
     'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c', 'kernels/search.c', 'kernels/strips.c',
@@ -42,13 +47,15 @@ foreach name, flags : instruction_sets
   )
 endforeach
 
+assert(built_sets.length() > 0, 'cpu_isas names no instruction set of this target')
+
 cpu_plugin = shared_module('cpu',
   'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'masked_rows.c', 'memo.c', 'pixels.c',
   'plugin.c', 'pool.c', 'pool_axes.c', 'pool_costs.c', 'pool_plan.c', 'pool_table.c',
   'pool_tiling.c', 'pool_windows.c', 'recipe.c', 'reduce.c', 'reduce_plan.c', 'search.c',
   'sliding.c', 'sweep.c', 'tape.c', 'worker.c',
   glue_sources,
-  c_args: ['-fno-math-errno', '-ftree-vectorize'],
+  c_args: ['-fno-math-errno', '-ftree-vectorize', built_sets],
   name_prefix: '',
   link_whole: kernels,
   link_args: '-Wl,--exclude-libs,ALL',

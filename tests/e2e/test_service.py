@@ -1,8 +1,10 @@
 """The gRPC service: transports, Validate, ListBackends and bad requests."""
 
+import re
+
 import numpy as np
 import pytest
-from harness import PATIENCE, pb, refused, request, tensor, to_array
+from harness import PATIENCE, failed_start, pb, refused, request, tensor, to_array
 
 PLANE = np.zeros((1, 1, 4, 4), np.float32)
 SUM = {"mode": "SUM"}
@@ -44,10 +46,11 @@ def test_a_named_backend_is_the_only_one_tried(start_gated):
 
 
 def test_the_listed_device_is_the_one_that_runs(start_daemon):
-    daemon = start_daemon("--cpu-isa", "portable")
+    slowest = re.findall(r"must be one of .*, (\w+)", failed_start("--cpu-isa", "mmx"))[0]
+    daemon = start_daemon("--cpu-isa", slowest)
     backends = daemon.stub.ListBackends(pb.ListBackendsRequest()).backends
-    assert [(b.device, b.available) for b in backends if b.name == "cpu"] == [("portable", True)]
-    assert daemon.execute(request(PLANE, reduce=SUM)).steps[0].device == "portable"
+    assert [(b.device, b.available) for b in backends if b.name == "cpu"] == [(slowest, True)]
+    assert daemon.execute(request(PLANE, reduce=SUM)).steps[0].device == slowest
 
 
 def bad_tensor(**fields):

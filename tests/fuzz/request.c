@@ -153,7 +153,7 @@ static void make_call(part path, const part *messages, int count)
         grpc_byte_buffer_destroy(reply);
     }
     grpc_status_code status;
-    grpc_slice details;
+    grpc_slice details = grpc_empty_slice();
     perform(call, (grpc_op){GRPC_OP_RECV_STATUS_ON_CLIENT,
                             .data.recv_status_on_client = {&trailers, &status, &details}});
     REQUIRE(gpr_time_cmp(gpr_now(GPR_CLOCK_MONOTONIC), deadline) < 0);
