@@ -101,13 +101,17 @@ def environment(**extra):
     return kept | ours | extra
 
 
-def tensorctl(*arguments, status=0, env=None, **options):
-    """Runs tensorctl and checks its exit status. Output is text unless text=False is given."""
+def tensorctl(*arguments, status=0, env=None, through=(), **options):
+    """Runs tensorctl and checks its exit status. Output is text unless text=False is given.
+
+    `through` is a command that sets the process up. preexec_fn would run grpcio's fork handlers,
+    which can abort the child.
+    """
     options = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     done = subprocess.run(
-        [TENSORCTL, *map(str, arguments)],
+        [*through, TENSORCTL, *map(str, arguments)],
         env=environment(**env or {}),
         timeout=PATIENCE,
         check=False,

@@ -2,7 +2,6 @@
 
 import io
 import os
-import resource
 from pathlib import Path
 
 import numpy as np
@@ -159,7 +158,7 @@ def test_one_unwritable_output_stops_the_other(daemon):
 def test_running_out_of_room_leaves_no_part_of_a_file(daemon, limit):
     done = daemon.ctl(
         *[*COPY, "x.npy", "-o", "y.npy", "--indices", "i.npy"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
+        through=["prlimit", f"--fsize={limit}"],
         status=1,
     )
     assert "File too large" in done.stderr

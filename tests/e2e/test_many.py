@@ -133,7 +133,8 @@ def test_a_batch_through_a_graph_and_a_model(start_daemon, arrays):
 
 @contextlib.contextmanager
 def started(daemon, line, **options):
-    command = [TENSORCTL, "--server", daemon.address, *line.split()]
+    # A background job inherits an ignored SIGINT.
+    command = ["env", "--default-signal=INT", TENSORCTL, "--server", daemon.address, *line.split()]
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0} | options
     with subprocess.Popen(command, env=environment(TERM="xterm"), **options) as process:
         try:
@@ -246,8 +247,7 @@ def test_a_partial_frame_is_an_error_after_the_whole_ones(daemon):
 def test_ctrl_c_cancels_the_call_and_leaves_no_file(start_gated, gate, words):
     save("x.raw", b"\0")
     line = f"reduce max x.raw --dtype uint8 --backend gate {words}"
-    restore = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with started(start_gated(), line, **restore) as process:
+    with started(start_gated(), line) as process:
         job = gate.next_job()
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == -signal.SIGINT
