@@ -25,11 +25,19 @@ subdir('glue')
 kernels = []
 built_sets = []
 foreach name, flags : instruction_sets
-  if name not in get_option('cpu_isas')
+  args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
+  wanted = name in get_option('cpu_isas')
+  # Sets with wide vectors leave small transposes to the portable one.
+  if wanted or (name == 'portable' and host_machine.cpu_family() == 'x86_64')
+    kernels += static_library('glue-' + name, glue_kernel_sources,
+      c_args: args + [sanitized ? '-O1' : '-O3'],
+      include_directories: includes,
+    )
+  endif
+  if not wanted
     continue
   endif
   built_sets += '-DHAS_' + name
-  args = flags + kernel_args + ['-DISA=' + name, '-DISA_' + name]
   kernels += static_library('folds-' + name,
     'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c', 'kernels/search.c', 'kernels/strips.c',
     c_args: args + [sanitized ? '-O1' : '-O2'],
@@ -38,10 +46,6 @@ foreach name, flags : instruction_sets
   kernels += static_library('rows-' + name,
     'kernels/arithmetic.c', 'kernels/bits.c', 'kernels/convert.c', 'kernels/scale.c',
     'kernels/table.c',
-    c_args: args + [sanitized ? '-O1' : '-O3'],
-    include_directories: includes,
-  )
-  kernels += static_library('glue-' + name, glue_kernel_sources,
     c_args: args + [sanitized ? '-O1' : '-O3'],
     include_directories: includes,
   )
