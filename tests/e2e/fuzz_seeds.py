@@ -8,9 +8,9 @@ from pathlib import Path
 import inference
 import numpy as np
 import samples
+from ffmpeg import native
 from harness import ROOT, pb, tensor
 from inference import oip
-from model_files import native
 from onnx import helper
 
 X = np.arange(96, dtype=np.float32).reshape(2, 3, 4, 4)
