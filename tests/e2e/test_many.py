@@ -268,11 +268,12 @@ def test_long_work_draws_a_bar_on_a_terminal_and_erases_it(start_gated, gate):
         return text in drawn
 
     line = "reduce max 0.npy 1.npy --backend gate -o out"
-    with started(start_gated(), line, stderr=theirs) as process:
-        gate.next_job().release()
-        last = gate.next_job()
+    with started(start_gated("--threads=2"), line, stderr=theirs) as process:
+        # They reach the gate in either order, and the bar counts them in that of the inputs.
+        jobs = {job.tag: job for job in (gate.next_job(), gate.next_job())}
+        jobs[0].release()
         wait_until(lambda: has_drawn(b"=" * 15 + b" " * 15 + b"] "))
-        last.release()
+        jobs[1].release()
         assert process.wait(PATIENCE) == 0
     wait_until(lambda: has_drawn(b"1/2 inputs") and drawn.endswith(b"\r\033[K"))
     os.close(ours)
