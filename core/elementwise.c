@@ -5,9 +5,9 @@
 
 #include "core/axes.h"
 #include "core/error.h"
-#include "core/half.h"
 #include "core/names.h"
 #include "core/resolve.h"
+#include "core/tensor.h"
 
 static const char *const mode_names[TD_BINARY_END] = {"unknown", TD_BINARY_MODES(TD_NAME_ENTRY)};
 
@@ -103,16 +103,6 @@ static bool holds(td_dtype dtype, double value)
     return value == trunc(value) && value < end && value >= (has_sign ? -end : 0);
 }
 
-static double nearest(td_dtype dtype, double value)
-{
-    switch (dtype) {
-    case TD_FLOAT16: return td_from_float16(td_to_float16(td_to_odd_float(value)));
-    case TD_BFLOAT16: return td_from_bfloat16(td_to_bfloat16(td_to_odd_float(value)));
-    case TD_FLOAT32: return (float)value;
-    default: return value;
-    }
-}
-
 static td_code resolve_scalar(const td_binary *binary, td_binary *to, td_error *error)
 {
     if (!td_is_float(to->dtype) && !holds(to->dtype, binary->scalar)) {
@@ -129,7 +119,7 @@ static td_code resolve_scalar(const td_binary *binary, td_binary *to, td_error *
     }
     to->has_scalar = true;
     to->scalar_first = binary->scalar_first;
-    to->scalar = nearest(to->dtype, binary->scalar);
+    to->scalar = td_nearest(to->dtype, binary->scalar);
     return TD_OK;
 }
 

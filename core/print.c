@@ -8,21 +8,10 @@
 #include <string.h>
 
 #include "core/error.h"
-#include "core/half.h"
 #include "core/spec.h"
 #include "core/tensor.h"
 
 enum { LINE_WIDTH = 100, EXACT_POWERS = 23 };
-
-static double rounded_to(td_dtype dtype, double value)
-{
-    switch (dtype) {
-    case TD_FLOAT16: return td_from_float16(td_to_float16((float)value));
-    case TD_BFLOAT16: return td_from_bfloat16(td_to_bfloat16((float)value));
-    case TD_FLOAT32: return (float)value;
-    default: return value;
-    }
-}
 
 static td_element_string with_digits(double value, int digits)
 {
@@ -61,7 +50,7 @@ static td_element_string float_text(td_dtype dtype, double value)
     while (enough - too_few > 1) {
         const int digits = (too_few + enough + 1) / 2;
         const double rounded = rounded_to_digits(value, power, digits);
-        if (rounded_to(dtype, rounded) == value) {
+        if (td_nearest(dtype, rounded) == value) {
             enough = digits;
             shortest = rounded;
         } else {

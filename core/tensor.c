@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include <tensord/op.h>
+
 #include "core/error.h"
 #include "core/half.h"
 #include "core/spec.h"
@@ -141,21 +143,11 @@ static td_code view_first_axis(td_spec *spec, const td_view *view, size_t *offse
 
 static td_code reshape(td_spec *spec, const td_shape *shape, td_error *error)
 {
-    td_spec wanted = {spec->dtype, spec->quant, *shape};
-    int64_t *free_dim = NULL;
-    for (int axis = 0; axis < td_min(shape->rank, TD_MAX_RANK) && !free_dim; axis++)
-        if (shape->dims[axis] == -1)
-            *(free_dim = &wanted.shape.dims[axis]) = 1;
-    TD_TRY(td_spec_check(&wanted, "reshape", error));
-
-    const int64_t elements = td_shape_elements(&spec->shape);
-    const int64_t fixed = td_shape_elements(&wanted.shape);
-    if (free_dim && fixed > 0)
-        *free_dim = elements / fixed;
-    if (td_shape_elements(&wanted.shape) != elements)
-        return td_invalid(error, "reshape.shape is %s; it must hold the %" PRId64 " elements of %s",
-                          td_shape_text(shape).text, elements, td_shape_text(&spec->shape).text);
-    *spec = wanted;
+    td_op op = {TD_OP_RESHAPE, .reshape = {{shape->rank}, .allow_zero = true}};
+    memcpy(op.reshape.shape.at, shape->dims, sizeof shape->dims);
+    td_job job;
+    TD_TRY(td_op_resolve(&op, spec, 1, &job, error));
+    *spec = job.outputs[0];
     return TD_OK;
 }
 
@@ -215,6 +207,16 @@ long double td_element(td_dtype dtype, const void *data, int64_t index)
     case TD_UINT64: return ((const uint64_t *)data)[index];
     case TD_BOOL: return ((const uint8_t *)data)[index] != 0;
     default: return NAN;
+    }
+}
+
+double td_nearest(td_dtype dtype, double value)
+{
+    switch (dtype) {
+    case TD_FLOAT16: return td_from_float16(td_to_float16(td_to_odd_float(value)));
+    case TD_BFLOAT16: return td_from_bfloat16(td_to_bfloat16(td_to_odd_float(value)));
+    case TD_FLOAT32: return (float)value;
+    default: return value;
     }
 }
 

@@ -11,3 +11,6 @@ td_code td_spec_view(td_spec *spec, td_views views, size_t *offset, td_error *er
 
 /* An element as stored. On x86-64 and arm64 a long double holds every value of every type. */
 long double td_element(td_dtype dtype, const void *data, int64_t index);
+
+/* The nearest value of a float type, rounded once. Any other type leaves the value as it is. */
+double td_nearest(td_dtype dtype, double value);
