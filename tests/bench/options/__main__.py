@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import re
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +19,7 @@ from tables import number, table
 from .cases import Case, cases
 
 SECONDS = 0.02
-RUNS = 15
+RUNS = 25
 
 
 def floor_us(inputs: list[NDArray[Any]], outputs: list[NDArray[Any]]) -> float:
@@ -40,12 +41,20 @@ def peer_us(peer: Callable[..., Any], inputs: list[Any], expected: NDArray[Any])
     return clock.steady_us(functools.partial(peer, *inputs), SECONDS)
 
 
+def our_us(
+    client: tensord.Client, step: tensord.Step, held: dict[str, Any], places: list[str]
+) -> float:
+    """Steps of one request follow each other on one core, as the peers' calls do."""
+    step.message.inputs[:] = held
+    batches = (client.run([step] * RUNS, held, store=places).steps for _ in range(clock.BATCHES))
+    return min(statistics.median(run.seconds for run in batch) for batch in batches) * 1e6
+
+
 def measure(client: tensord.Client, case: Case) -> tuple[float, float, float]:
     held = {str(i): client.put(str(i), x) for i, x in enumerate(case.inputs)}
     outputs = list(client.run(case.step, held))
     places = [f"out{i}" for i in range(len(outputs))]
-    runs = (client.run(case.step, held, store=places) for _ in range(RUNS))
-    ours = statistics.median(run.steps[0].seconds for run in runs) * 1e6
+    ours = our_us(client, case.step, held, places)
     peers = ((case.numpy, case.inputs), (case.pytorch, [*map(torch.from_numpy, case.inputs)]))
     best = min(peer_us(peer, inputs, outputs[0]) for peer, inputs in peers if peer)
     return ours, floor_us(case.inputs, outputs), best
@@ -54,11 +63,11 @@ def measure(client: tensord.Client, case: Case) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=int, default=1, help="times the usual size, about 1 MiB")
-    parser.add_argument("--only", default="", help="cases whose name holds this text")
+    parser.add_argument("--only", default="", help="cases whose name matches this pattern")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     with private_daemon("--threads=1") as address, tensord.Client(address) as client:
-        chosen = (case for case in cases(arguments.scale) if arguments.only in case.name)
+        chosen = (case for case in cases(arguments.scale) if re.search(arguments.only, case.name))
         times = {case.name: measure(client, case) for case in chosen}
 
     rows = [
