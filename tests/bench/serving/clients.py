@@ -38,14 +38,13 @@ class Load:
 def loading(server: Server, job: jobs.Job, load: Load, may_fail: bool = False) -> Iterator[Figures]:
     """Gives figures that are filled in on leaving."""
     ours, raw = server.variant.ours, load.client == "raw"
-    request = job.data if not raw else job.ours if ours else job.theirs
+    request = job.ours if ours else job.theirs
     reply = jobs.MemoryFile()
     argument = dataclasses.asdict(load) | {
         "server": server.address,
         "method": METHODS[ours, load.stream],
         "request": str(request.path),
         "reply": str(reply.path),
-        "shape": job.shape,
     }
     figures: Figures = {}
     before_ns = server.processor_ns()

@@ -88,7 +88,7 @@ class MemoryFile:
 
 
 class Job:
-    """A model and an input: as bare data, as tensord's request and as the baselines'."""
+    """A model and an input: as tensord's request and as the baselines'."""
 
     def __init__(self, model: Model, shape: tuple[int, int, int, int]) -> None:
         x = np.random.default_rng(0).random(shape, np.float32)
@@ -100,7 +100,6 @@ class Job:
         )
         data = x.tobytes()
         inputs = [td.Tensor(name="x", dtype="FLOAT32", shape=shape, data=data)]
-        self.data = MemoryFile(data)
         self.ours = MemoryFile(
             td.ExecuteRequest(inputs=inputs, steps=model.steps).SerializeToString()
         )

@@ -6,20 +6,15 @@
 #include <tensord/client.h>
 
 #include "core/util.h"
+#include "proto/messages.h"
+#include "proto/wire.h"
 #include "tests/bench/serving/load/load.h"
-
-/* The op of jobs.py. */
-static const td_step pooling = {
-    {TD_OP_POOL, .pool = {TD_POOL_MAX, .kernel = {2, {3, 3}}, .stride = {1, {2}},
-                          .pad_begin = {1, {1}}, .pad_end = {1, {1}}}}};
 
 typedef struct caller {
     const load *load;
     tally *tally;
     pthread_t thread;
     td_client *client;
-    td_input input;
-    td_destination destination;
     td_graph graph;
     td_reply *last_reply;
 } caller;
@@ -34,8 +29,10 @@ static bool count_reply(caller *c, td_code code, td_reply *reply, int64_t sent_n
 {
     outcome counted = {code, sent_ns};
     if (reply) {
-        counted.compute_ns = reply->steps[0].compute_ns;
-        counted.reply_bytes = td_spec_bytes(&reply->outputs[0].tensor.spec);
+        for (size_t i = 0; i < reply->step_count; i++)
+            counted.compute_ns += reply->steps[i].compute_ns;
+        for (size_t i = 0; i < reply->output_count; i++)
+            counted.reply_bytes += td_spec_bytes(&reply->outputs[i].tensor.spec);
         td_reply_free(c->last_reply);
         c->last_reply = reply;
     }
@@ -74,47 +71,92 @@ static void *call_streaming(void *argument)
     return NULL;
 }
 
-static void open_caller(caller *c, bytes input)
+static void *take(td_arena *arena, size_t count, size_t size)
 {
-    const load *l = c->load;
-    td_error error;
-    const td_client_options options = {l->server, .inline_only = strcmp(l->client, "inline") == 0};
-    require(td_client_open(&options, &c->client, &error), &error);
-    td_tensor *tensor = &c->input.tensor;
-    *tensor = (td_tensor){{TD_FLOAT32, .shape.rank = TD_COUNT(l->shape)}, input.data};
-    memcpy(tensor->spec.shape.dims, l->shape, sizeof l->shape);
-    c->graph = (td_graph){&c->input, 1, &pooling, 1};
-    if (strcmp(l->client, "shared") != 0)
-        return;
+    void *memory = td_arena_take(arena, count, size);
+    if (!memory)
+        errx(1, "out of memory");
+    return memory;
+}
 
-    c->destination.capacity = input.size / 4;
-    require(td_client_allocate(c->client, input.size, &tensor->data, &error), &error);
-    require(td_client_allocate(c->client, input.size / 4, &c->destination.data, &error), &error);
-    memcpy(tensor->data, input.data, input.size);
-    c->graph.destinations = &c->destination;
-    c->graph.destination_count = 1;
+static td_graph read_graph(td_arena *arena, const char *path)
+{
+    const bytes request = map_file(path);
+    grpc_slice whole = grpc_slice_from_static_buffer(request.data, request.size);
+    grpc_byte_buffer *buffer = grpc_raw_byte_buffer_create(&whole, 1);
+    td_error error;
+    ProtobufCMessage *message;
+    td_span *data;
+    td_graph graph;
+    require(td_wire_unpack(arena, buffer, &tensord__v1__execute_request__descriptor, &message,
+                           &data, &error),
+            &error);
+    require(td_decode_graph(arena, (pb_execute_request *)message, &graph, &error), &error);
+    for (size_t i = 0; i < graph.input_count; i++) {
+        td_tensor *tensor = (td_tensor *)&graph.inputs[i].tensor;
+        tensor->data = take(arena, data[i].length, 1);
+        td_span_copy(tensor->data, data[i]);
+    }
+    grpc_byte_buffer_destroy(buffer);
+    return graph;
+}
+
+/* Moves the inputs to the client's own memory, and gives each output a place there. */
+static void share(caller *c, td_arena *arena)
+{
+    td_error error;
+    td_graph *graph = &c->graph;
+    td_input *inputs = take(arena, graph->input_count, sizeof *inputs);
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const size_t size = td_spec_bytes(&graph->inputs[i].tensor.spec);
+        inputs[i] = graph->inputs[i];
+        require(td_client_allocate(c->client, size, &inputs[i].tensor.data, &error), &error);
+        memcpy(inputs[i].tensor.data, graph->inputs[i].tensor.data, size);
+    }
+    graph->inputs = inputs;
+
+    td_reply *plan;
+    require(td_client_validate(c->client, graph, &plan, &error), &error);
+    td_destination *places = take(arena, plan->output_count, sizeof *places);
+    for (size_t i = 0; i < plan->output_count; i++) {
+        places[i].capacity = td_spec_bytes(&plan->outputs[i].tensor.spec);
+        require(td_client_allocate(c->client, places[i].capacity, &places[i].data, &error), &error);
+    }
+    graph->destinations = places;
+    graph->destination_count = plan->output_count;
+    td_reply_free(plan);
+}
+
+static void save_outputs(const char *path, const td_reply *reply)
+{
+    if (!reply)
+        errx(1, "no request succeeded");
+    for (const td_output *each = reply->outputs; each < reply->outputs + reply->output_count;
+         each++)
+        if (!each->resident)
+            append_to_file(path, (bytes){each->tensor.data, td_spec_bytes(&each->tensor.spec)});
 }
 
 void run_library(const load *l, tally *t)
 {
-    TD_AUTO_FREE caller *callers = calloc((size_t)l->connections, sizeof *callers);
-    if (!callers)
-        err(1, "callers");
+    TD_CLEANUP(td_arena_clear) td_arena arena = {0};
+    const td_graph graph = read_graph(&arena, l->request);
+    const td_client_options options = {l->server, .inline_only = strcmp(l->client, "inline") == 0};
+    caller *const callers = take(&arena, (size_t)l->connections, sizeof *callers);
     const caller *const end = callers + l->connections;
-    const bytes input = map_file(l->request);
     for (caller *c = callers; c < end; c++) {
-        *c = (caller){l, t};
-        open_caller(c, input);
+        td_error error;
+        *c = (caller){l, t, .graph = graph};
+        require(td_client_open(&options, &c->client, &error), &error);
+        if (strcmp(l->client, "shared") == 0)
+            share(c, &arena);
         if (pthread_create(&c->thread, NULL, l->stream ? call_streaming : call_blocking, c) != 0)
             errx(1, "cannot start a thread");
     }
-    const td_tensor *result = NULL;
+    const td_reply *last = NULL;
     for (const caller *c = callers; c < end; c++) {
         pthread_join(c->thread, NULL);
-        if (c->last_reply)
-            result = &c->last_reply->outputs[0].tensor;
+        last = c->last_reply ? c->last_reply : last;
     }
-    if (!result)
-        errx(1, "no request succeeded");
-    write_file(l->reply, (bytes){result->data, td_spec_bytes(&result->spec)});
+    save_outputs(l->reply, last);
 }

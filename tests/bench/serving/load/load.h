@@ -7,16 +7,16 @@
 
 #include <tensord/status.h>
 
-/* Set from the JSON object that is the program's argument. */
+/* Set from the JSON object that is the program's argument, which needs only the first three. */
 typedef struct load {
     const char *server;
-    const char *client;          /* "raw", or libtensord's "inline", "default" or "shared" */
-    const char *method;          /* raw only */
-    const char *request, *reply; /* files: whole messages if raw, else tensors' data */
-    int stream;                  /* whether all requests share one stream */
-    int connections, in_flight;  /* in_flight is for all connections together */
-    int64_t shape[4];            /* libtensord only: of the float32 input to pool */
-    double interval;             /* raw unary only: seconds from one request's start to the next */
+    const char *request; /* a file with the message, which for libtensord is an ExecuteRequest */
+    const char *reply; /* a file that gets the last message, or from libtensord its outputs' data */
+    const char *client;         /* "raw", or libtensord's "inline", "default" or "shared" */
+    const char *method;         /* raw only */
+    int stream;                 /* whether all requests share one stream */
+    int connections, in_flight; /* in_flight is for all connections together */
+    double interval;            /* raw unary only: seconds from one request's start to the next */
 
     /* Replies are timed after the first `warm_up`, until both of the others are reached. */
     int warm_up, calls;
@@ -55,7 +55,7 @@ typedef struct bytes {
 
 /* Both exit on failure, as everything here does. */
 bytes map_file(const char *path);
-void write_file(const char *path, bytes content);
+void append_to_file(const char *path, bytes content);
 
 /* gRPC's C core with a message that is already serialized: the least a client can do, and the same
  * for every server. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/util.h"
+#include "proto/messages.h"
 #include "tests/bench/serving/load/load.h"
 
 bytes map_file(const char *path)
@@ -14,16 +15,16 @@ bytes map_file(const char *path)
     if (fd < 0)
         err(1, "%s", path);
     const size_t size = (size_t)lseek(fd, 0, SEEK_END);
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0) : NULL;
     if (data == MAP_FAILED)
         err(1, "%s", path);
     close(fd);
     return (bytes){data, size};
 }
 
-void write_file(const char *path, bytes content)
+void append_to_file(const char *path, bytes content)
 {
-    FILE *file = fopen(path, "we");
+    FILE *file = fopen(path, "ae");
     if (!file || fwrite(content.data, 1, content.size, file) != content.size || fclose(file) != 0)
         err(1, "%s", path);
 }
@@ -96,17 +97,15 @@ int main(int argc, char **argv)
 {
     if (argc != 2)
         errx(2, "takes one JSON object, with the members of `load` in load.h");
-    load l;
+    load l = {.client = "raw", .method = TD_METHOD("Execute"), .connections = 1, .in_flight = 1};
     json_error_t error;
     json_t *given = json_loads(argv[1], 0, &error);
     if (!given ||
-        json_unpack_ex(given, &error, JSON_STRICT,
-                       "{s:s,s:s,s:s,s:s,s:s,s:b,s:i,s:i,s:[IIII],s:F,s:i,s:i,s:F}", "server",
-                       &l.server, "client", &l.client, "method", &l.method, "request", &l.request,
-                       "reply", &l.reply, "stream", &l.stream, "connections", &l.connections,
-                       "in_flight", &l.in_flight, "shape", &l.shape[0], &l.shape[1], &l.shape[2],
-                       &l.shape[3], "interval", &l.interval, "warm_up", &l.warm_up, "calls",
-                       &l.calls, "seconds", &l.seconds) != 0)
+        json_unpack_ex(given, &error, 0, "{s:s,s:s,s:s,s?s,s?s,s?b,s?i,s?i,s?F,s?i,s?i,s?F}",
+                       "server", &l.server, "request", &l.request, "reply", &l.reply, "client",
+                       &l.client, "method", &l.method, "stream", &l.stream, "connections",
+                       &l.connections, "in_flight", &l.in_flight, "interval", &l.interval,
+                       "warm_up", &l.warm_up, "calls", &l.calls, "seconds", &l.seconds) != 0)
         errx(2, "%s", error.text);
 
     tally t = {&l, PTHREAD_MUTEX_INITIALIZER, .start_ns = td_now_ns(), .shortest_reply = SIZE_MAX};

@@ -180,7 +180,7 @@ static void save_last_reply(const driver *d)
     if (!d->last_reply || !grpc_byte_buffer_reader_init(&reader, d->last_reply))
         errx(1, "no request succeeded");
     grpc_slice whole = grpc_byte_buffer_reader_readall(&reader);
-    write_file(d->load->reply, (bytes){GRPC_SLICE_START_PTR(whole), GRPC_SLICE_LENGTH(whole)});
+    append_to_file(d->load->reply, (bytes){GRPC_SLICE_START_PTR(whole), GRPC_SLICE_LENGTH(whole)});
     grpc_slice_unref(whole);
     grpc_byte_buffer_reader_destroy(&reader);
 }

@@ -1,0 +1,1 @@
+"""What each interface adds to an op, beside the least that its path could."""

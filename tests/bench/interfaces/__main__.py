@@ -1,0 +1,104 @@
+"""Prints the microseconds of a request through each interface, and its multiple of the floor."""
+
+import argparse
+import re
+import statistics
+
+import clock
+import machine
+import numpy as np
+import torch
+from tables import number, table
+
+from . import faces, floors
+from .bench import Bench
+from .cases import SIZES, Case, cases
+
+# Each with the parts of its floor, besides the op.
+FACES = {
+    "tensorctl": (faces.tensorctl, ("start", "call", "files")),
+    "Python": (faces.python, ("grpcio call", "copy in", "copy out")),
+    "libtensord": (faces.library, ("call", "copy in")),
+    "gRPC": (faces.native_grpc, ("call", "socket")),
+    "OIP raw": (faces.raw_contents, ("call", "socket")),
+    "OIP typed": (faces.typed_contents, ("call", "socket")),
+    "OIP shared": (faces.shared_memory, ("call",)),
+}
+TARGET = 3
+
+
+def floor_parts(bench: Bench, case: Case) -> dict[str, float]:
+    return {
+        "op": floors.op(bench, case),
+        "call": floors.round_trip(bench),
+        "grpcio call": floors.python_round_trip(bench),
+        "start": floors.process_start(bench) / case.in_flight,
+        "copy in": floors.copying(bench, case.sent),
+        "copy out": floors.copying(bench, case.received),
+        "socket": floors.sending(bench, case),
+        "files": floors.filing(bench, case),
+    }
+
+
+def pytorch_us(bench: Bench, case: Case) -> float:
+    times = []
+    for threads in (machine.processors(), 1):
+        torch.set_num_threads(threads)
+        times.append(bench.time(case.peer))
+        clock.settle()
+    return min(times)
+
+
+def measure(bench: Bench, case: Case, name: str) -> float:
+    """Resident tensors are checked from the other side, by the Python package."""
+    if not case.steps:
+        bench.client.put("x", case.inputs["x"] if case.kind == "get" else np.uint8(0))
+    us, data = FACES[name][0](bench, case)
+    case.check(bench.client.get("x").tobytes() if case.kind == "put" else data)
+    return us
+
+
+def row(bench: Bench, case: Case, multiples: dict[str, list[float]]) -> list[str]:
+    cells = [number(pytorch_us(bench, case))]
+    parts = floor_parts(bench, case)
+    for name in multiples:
+        if not case.steps and name.startswith("OIP"):
+            cells.append("")
+            continue
+        us = measure(bench, case, name)
+        multiple = us / sum(parts[each] for each in ("op", *FACES[name][1]))
+        multiples[name].append(multiple)
+        mark = "**" if multiple > TARGET else ""
+        cells.append(f"{mark}{number(us)} ({multiple:.1f}){mark}")
+    return [case.name, number(parts["op"]), *cells]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tests/bench/run interfaces", description=__doc__)
+    parser.add_argument("--size", default="", help=f"a regex for some of {', '.join(SIZES)}")
+    parser.add_argument("--case", default="", help="a regex for some cases")
+    parser.add_argument("--interface", default="", help=f"a regex for some of {', '.join(FACES)}")
+    parser.add_argument("--ms", type=float, default=20, help="the least time of a figure (20)")
+    options = parser.parse_args()
+    print(f"{machine.describe()}, PyTorch {torch.__version__}.\n")
+    with Bench(options.ms / 1e3) as bench:
+        for size in filter(re.compile(options.size).search, SIZES):
+            multiples: dict[str, list[float]] = {
+                name: [] for name in FACES if re.search(options.interface, name)
+            }
+            chosen = (case for case in cases(size) if re.search(options.case, case.name))
+            rows = [row(bench, case, multiples) for case in chosen]
+            means = (
+                f"({statistics.geometric_mean(m):.1f})" if m else "" for m in multiples.values()
+            )
+            rows.append(["Geometric mean", "", "", *means])
+            print(*table([size, "Op", "PyTorch", *multiples], rows, 1), sep="\n", flush=True)
+        print(
+            f"An empty call takes {number(floors.round_trip(bench))} µs from C and "
+            f"{number(floors.python_round_trip(bench))} from grpcio, and tensorctl starts in "
+            f"{number(floors.process_start(bench))}."
+        )
+
+
+if __name__ == "__main__":
+    main()

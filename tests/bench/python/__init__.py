@@ -1,1 +1,0 @@
-"""The Python package, copies included, against PyTorch in the same process."""
