@@ -1,5 +1,6 @@
 """Valid inputs for each target of tests/fuzz. As a script, it takes a target and a folder."""
 
+import json
 import random
 import struct
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import inference
 import numpy as np
+import onnx
 import samples
 from ffmpeg import native
 from harness import ROOT, pb, tensor
@@ -110,7 +112,21 @@ def inference_calls():
         yield method, getattr(oip, f"{method}Request")(name="pool", version="1")
     yield "RepositoryIndex", oip.RepositoryIndexRequest(ready=True)
     yield "RepositoryModelLoad", oip.RepositoryModelLoadRequest(model_name="add")
+    yield "RepositoryModelUnload", oip.RepositoryModelUnloadRequest(model_name="none")
+    for method in ("ServerLive", "ServerReady", "ServerMetadata", "CudaSharedMemoryStatus"):
+        yield method, b""
+
+    region = {"name": "a", "key": "/object", "offset": 8, "byte_size": 1024}
+    shared = oip.ModelInferRequest(model_name="add")
+    shared.inputs.add(name="x", datatype="FP32", shape=[3])
+    for offset, port in enumerate([shared.inputs[0], shared.outputs.add(name="y")]):
+        port.parameters["shared_memory_region"].string_param = "a"
+        port.parameters["shared_memory_offset"].int64_param = 64 * offset
+        port.parameters["shared_memory_byte_size"].int64_param = 12
+    yield "SystemSharedMemoryRegister", oip.SystemSharedMemoryRegisterRequest(**region)
+    yield "ModelInfer", shared
     yield "SystemSharedMemoryStatus", oip.SystemSharedMemoryStatusRequest(name="a")
+    yield "SystemSharedMemoryUnregister", oip.SystemSharedMemoryUnregisterRequest(name="a")
 
 
 def request():
@@ -158,27 +174,85 @@ def config():
     yield b"a@b = 0123456789abcdef 2030-01-31\nc = 'AbCd-._~+/0123456== 2030-01-31T12:00:00Z' # d\n"
 
 
-def single_nodes():
+CONSTANTS = {
+    "last": np.int64([-1]),
+    "one": np.int64([1]),
+    "half": np.float32(0.5),
+    "zero": np.uint8(3),
+}
+
+
+def chain(*nodes):
+    """A model from x to y. A node is a kind, its inputs, its outputs and perhaps attributes."""
+    made = [
+        helper.make_node(kind, inputs.split(), outputs.split(), **dict(*attributes))
+        for kind, inputs, outputs, *attributes in nodes
+    ]
+    used = {name: x for name, x in CONSTANTS.items() if any(name in node.input for node in made)}
+    ports = [inference.port("x", ["n", 3, 8, 8])], [inference.port("y", None)]
+    return inference.model(made, *ports, **used)
+
+
+def onnx_files():
     window = {"kernel_shape": [2, 3], "pads": [1, 0, 0, 1], "dilations": [1, 2], "ceil_mode": 1}
-    for kind, inputs, attributes in [
-        ("MaxPool", [], window | {"storage_order": 1}),
-        ("AveragePool", [], {"kernel_shape": [3, 3], "auto_pad": "SAME_LOWER"}),
-        ("GlobalLpPool", [], {"p": 3}),
-        ("ReduceLogSumExp", ["c"], {"noop_with_empty_axes": 1}),
-        ("ArgMin", [], {"axis": -1, "select_last_index": 1}),
-        ("Reshape", ["c"], {}),
-        ("Flatten", [], {"axis": 2}),
-        ("Cast", [], {"to": 10}),
-        ("Softmax", [], {}),
-        ("Conv", ["x"], {}),
+    yield from MODELS.values()
+    yield chain(("MaxPool", "x", "a y", window | {"storage_order": 1}))
+    yield chain(("AveragePool", "x", "y", {"kernel_shape": [3, 3], "auto_pad": "SAME_LOWER"}))
+    yield chain(("GlobalLpPool", "x", "a", {"p": 3}), ("Squeeze", "a last", "y"))
+    yield chain(("ReduceLogSumExp", "x last", "y", {"noop_with_empty_axes": 1}))
+    yield chain(("ArgMin", "x", "a", {"axis": -1, "select_last_index": 1}), ("Neg", "a", "y"))
+    yield chain(("Flatten", "x", "a", {"axis": 2}), ("Unsqueeze", "a one", "y"))
+    yield chain(("Cast", "x", "a", {"to": 10}), ("Softmax", "a", "b"), ("CastLike", "b x", "y"))
+    yield chain(("Relu", "x", "a"), ("Reciprocal", "a", "b"), ("Mean", "a b half", "y"))
+    yield chain(("Sigmoid", "x", "a"), ("Clip", "a half half", "b"), ("TopK", "b one", "c y"))
+    yield chain(("QuantizeLinear", "x half zero", "a"), ("DequantizeLinear", "a half zero", "y"))
+    yield chain(("Less", "x half", "a"), ("Not", "a", "b"), ("Transpose", "b", "y"))
+    yield chain(
+        ("Shape", "x", "a", {"start": 1}),
+        ("Gather", "a one", "b"),
+        ("Slice", "a one last", "c"),
+        ("Constant", "", "d", {"value_ints": [2]}),
+        ("Div", "b d", "e"),
+        ("Concat", "last c e", "f", {"axis": 0}),
+        ("Reshape", "x f", "y"),
+    )
+    yield chain(("Conv", "x x", "y"))
+
+
+def with_external_data(content):
+    loaded = onnx.load_from_string(content)
+    for weights in loaded.graph.initializer:
+        onnx.external_data_helper.set_external_data(weights, "weights", 8, len(weights.raw_data))
+        weights.ClearField("raw_data")
+    return loaded.SerializeToString()
+
+
+def pipelines():
+    yield from graph()
+    for used, step in [
+        (MODELS["sum.onnx"], {"inputs": {"x": "a", "axes": "axes"}, "outputs": {"y": "b"}}),
+        (chain(("Conv", "x x", "y")), {"version": 2, "outputs": ["b"]}),
     ]:
-        node = helper.make_node(kind, ["x", *inputs], ["y"], **attributes)
-        ports = [inference.port("x", ["n", 3, 8, 8])], [inference.port("y", None)]
-        yield inference.model([node], *ports, c=np.int64([-1]))
+        pipeline = {
+            "inputs": [{"name": "x", "dtype": "float32", "shape": [-1, 3]}],
+            "constants": {
+                "axes": {"dtype": "int64", "shape": [1], "values": [-1]},
+                "c": [[1.5, 2, 3]],
+            },
+            "steps": [
+                {"op": "sub", "inputs": ["x", "c"], "outputs": ["a"]},
+                {"op": "model", "model": "m"} | step,
+                {"op": "softmax", "outputs": ["y"]},
+            ],
+            "outputs": ["y", "b"],
+        }
+        yield json.dumps(pipeline).encode() + b"\0" + used
 
 
 def model():
-    yield from (b"\0" + each for each in (*MODELS.values(), *single_nodes()))
+    yield from (b"\0" + each for each in onnx_files())
+    for each in (MODELS["add.onnx"], chain(("Conv", "x half", "y"))):
+        yield b"\x40" + with_external_data(each)
     rng = np.random.default_rng(1)
     old = [native.random_conv(rng, 1, 4, 1, 0, 1), native.depth_to_space(2)]
     new = [native.pad(1, [0, 0, 1, 1, 1, 1, 0, 0]), native.maximum(1), native.binary(0, 1, 2.0)]
@@ -190,7 +264,7 @@ def model():
         native.model(new[4:5]),
     ):
         yield b"\1" + each
-    yield from (b"\2" + each for each in graph())
+    yield from (b"\2" + each for each in pipelines())
 
 
 def file():
@@ -199,6 +273,7 @@ def file():
         yield bytes([path]) + content
     yield b'\1\xef\xbb\xbfTitle\r\n\r\n"a";b\r\n1,5;-2e3\r\n"1.000,25";nan\r\n'
     yield b"\1" + "1\t2\n3\t4\n".encode("utf-16")
+    yield b"\x35" + X[0, 0].tobytes()
     yield b'\2[[1, 2.5], ["nan", -3]]'
     yield b'\x0a{"x": {"dtype": "int8", "shape": [2], "data": [1, 2]}}'
 

@@ -35,6 +35,14 @@ static struct {
     uint64_t region;
 } target = {"/tmp/tensord-fuzz-XXXXXX"};
 
+/* Takes the C library's place, so that no input can reach another program's memory. */
+int shm_open(const char *name, int flags, mode_t mode)
+{
+    (void)flags, (void)mode;
+    errno = ENOENT;
+    return strcmp(name, "object") == 0 ? td_sealed_memfd(REGION_BYTES) : -1;
+}
+
 static void *serve(void *address)
 {
     char owner[16];
