@@ -22,6 +22,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -75,6 +76,14 @@ static void note(const char *call)
     close(fd);
 }
 
+/* Enough to count as work, whatever share of a processor it gets, and yet cheap. */
+static void work_a_little(void)
+{
+    for (const clock_t end = clock() + CLOCKS_PER_SEC / 1000; clock() < end;)
+        ;
+    sleep_for(0.005);
+}
+
 /* On every socket that this process has, which are all the daemon's. */
 static void babble(void)
 {
@@ -91,8 +100,8 @@ static td_code begin(const char *call, const td_run *run, td_error *error)
     if (has_fault(call, "crash"))
         raise(SIGKILL);
     while (has_fault(call, "hang"))
-        sleep_for(0.1);
-    while (has_fault(call, "spin"))
+        sleep_for(0.02);
+    for (; has_fault(call, "spin"); work_a_little())
         if (run && td_run_cancelled(run))
             return note("cancelled"), td_fail(error, TD_CANCELLED, "cancelled");
     if (has_fault(call, "quit"))

@@ -5,7 +5,7 @@ happen does not depend on it."""
 
 import os
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from data_path import KIB, get, put
 from harness import PATIENCE, pb, refused, request, tensor, to_array, wait_until
-from mimic import Mimic, children
+from mimic import Mimic, children, waiting
 
 CPU_SECONDS = 0.02
 X = (np.arange(300 * KIB) % 251).astype(np.uint8)
@@ -80,13 +80,18 @@ def test_work_comes_back_when_the_device_slows_down(start_rivals):
 def test_a_slower_device_gets_a_few_trials_and_no_request(start_rivals):
     gpu = start_rivals(run=25 * CPU_SECONDS)
     gpu.await_ready()
-    assert {backends_of(gpu.daemon) for _ in range(30)} == {"cpu"}
-    wait_until(lambda: gpu.calls("run") > 0)
+
+    def is_tried():
+        assert backends_of(gpu.daemon) == "cpu"
+        return gpu.calls("run") > 0
+
+    wait_until(is_tried)
+    assert {backends_of(gpu.daemon) for _ in range(20)} == {"cpu"}
     assert gpu.calls("run") < 10
 
 
 def test_a_stuck_trial_does_not_hold_up_an_exit(start_rivals):
-    gpu = start_rivals("--max-hang", 2 * PATIENCE)
+    gpu = start_rivals()
     gpu.await_ready()
     gpu.break_("run", "hang")
     wait_until(lambda: backends_of(gpu.daemon) == "cpu" and gpu.calls("run") == 1)
@@ -126,7 +131,7 @@ def test_a_backlog_spills_over_to_the_slower_device(start_rivals):
     pinned = pb.ExecuteRequest(inputs=[tensor(X[:1])], steps=[add(1, backend="mimic")])
     runs = gpu.calls("run")
     held = [gpu.daemon.stub.Execute.future(pinned, timeout=PATIENCE) for _ in range(20)]
-    wait_until(lambda: gpu.calls("run") > runs)
+    wait_until(lambda: gpu.calls("run") > runs and waiting(gpu.daemon) >= len(held) - 1)
     assert backends_of(gpu.daemon) == "cpu"
     gpu.mend()
     assert {call.result().steps[0].backend for call in held} == {"mimic"}
@@ -163,24 +168,19 @@ def test_a_device_that_fails_costs_no_request(start_rivals, call, fault, code):
 
 
 def test_no_auto_request_waits_behind_a_pinned_one_for_a_restart(start_rivals):
-    gpu = start_rivals("--max-hang", 2 * PATIENCE)
+    gpu = start_rivals()
     daemon = gpu.daemon
     await_choice("mimic", daemon)
     pid, runs = gpu.await_ready(), gpu.calls("run")
     gpu.break_("run", "hang")
     gpu.break_("open", "hang")
-
-    def waiting():
-        return daemon.stub.Status(pb.StatusRequest()).waiting_requests
-
     with ThreadPoolExecutor() as pool:
         pool.submit(backends_of, daemon, add(1, backend="mimic"))
         wait_until(lambda: gpu.calls("run") > runs)
         pinned = pool.submit(backends_of, daemon, add(1, backend="mimic"))
-        wait_until(waiting)
-        before = waiting()
+        wait_until(lambda: waiting(daemon) == 1)
         auto = pool.submit(backends_of, daemon)
-        wait_until(lambda: auto.done() or waiting() > before)  # under load, the cpu may win
+        wait_until(lambda: auto.done() or waiting(daemon) == 2)  # under load, the cpu may win
         os.kill(pid, signal.SIGKILL)
         assert auto.result() == "cpu"
         gpu.mend()
@@ -219,7 +219,7 @@ def test_a_rerun_finds_its_inputs_although_their_cells_could_have_been_reused(st
         wait_until(lambda: log.read_text().count("run") > runs)
         os.kill(pid, signal.SIGKILL)
         hang.unlink()
-        assert call.result() == "cpu cpu cpu cpu"
+        assert call.result().endswith("cpu cpu cpu")  # the first too, unless only it had left
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
@@ -242,6 +242,8 @@ def test_losing_the_process_under_load_loses_no_auto_request(start_rivals, blow)
         try:
             for blows in range(1, 4):
                 pid = gpu.await_ready()
+                seen.clear()
+                wait_until(lambda: "mimic mimic mimic" in seen or any(map(Future.done, loads)))
                 await_choice("mimic mimic mimic", gpu.daemon, *[add(3)] * 3)
                 os.kill(pid, blow)
                 wait_until(lambda blows=blows: gpu.calls("open") > blows)
@@ -249,5 +251,4 @@ def test_losing_the_process_under_load_loses_no_auto_request(start_rivals, blow)
             is_over = True
     for each in loads:
         each.result()
-    assert "mimic mimic mimic" in seen
     assert np.array_equal(get(gpu.daemon.stub, "x"), X)

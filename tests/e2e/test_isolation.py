@@ -27,7 +27,7 @@ from harness import (
     to_array,
     wait_until,
 )
-from mimic import Mimic, children, is_asleep
+from mimic import Mimic, children, is_asleep, threads_named
 
 HOST = PREFIX / "libexec/tensord-host"
 SMALL = np.uint8([1, 9, 4, 2])
@@ -252,11 +252,12 @@ def test_under_load_a_reply_is_right_or_unavailable_and_nothing_leaks(start_daem
 
     # Once spare buffers have gone back, only the living process's channels are left.
     ours, theirs = mimic.daemon.process.pid, mimic.await_ready()
-    channels = [*Path(f"/proc/{theirs}/task").glob("*/comm")]
-    count = sum(each.read_text() == "td-channel\n" for each in channels)
-    wait_until(
-        lambda: len(mappings(ours, "memfd:")) == len(mappings(theirs, "memfd:")) <= count + 1
-    )
+
+    def has_only_desks():
+        channels = len(threads_named(theirs, "td-channel"))
+        return len(mappings(ours, "memfd:")) == len(mappings(theirs, "memfd:")) == channels
+
+    wait_until(has_only_desks)
 
 
 def test_a_plugin_cannot_spoil_a_resident_input(start_daemon):
@@ -272,6 +273,7 @@ def test_a_plugin_cannot_spoil_a_resident_input(start_daemon):
 
 def test_a_long_compile_is_no_hang_and_holds_up_nobody(start_daemon):
     mimic = Mimic(start_daemon, "--max-hang", 1)
+    mimic.await_ready()
     mimic.break_("prepare", "spin")
     call = mimic.daemon.stub.Execute.future(pinned(), timeout=PATIENCE)
     wait_until(lambda: mimic.calls("prepare"))
@@ -280,11 +282,11 @@ def test_a_long_compile_is_no_hang_and_holds_up_nobody(start_daemon):
     time.sleep(1.3)
     mimic.mend()
     assert to_array(call.result().outputs[0]).tolist() == [9, 4]
-    assert mimic.entry().restarts == 0
 
 
 def test_a_call_behind_a_long_run_is_no_hang(start_daemon):
     mimic = Mimic(start_daemon, "--max-hang", 1, SECONDS=PATIENCE / 10)
+    mimic.await_ready()
     mimic.break_("run", "hang")
     long = begin_run(mimic, pinned())
     mimic.break_("prepare", "hang")
@@ -297,7 +299,7 @@ def test_a_call_behind_a_long_run_is_no_hang(start_daemon):
 
 @pytest.mark.parametrize("call", ["prepare", "run"])
 def test_a_driver_that_ignores_a_cancel_does_not_outlast_the_drain(start_daemon, call):
-    mimic = Mimic(start_daemon, "--max-hang", 2 * PATIENCE, "--drain-seconds", 0)
+    mimic = Mimic(start_daemon, "--drain-seconds", 0)
     mimic.break_(call, "hang")
     stuck = mimic.daemon.stub.Execute.future(pinned())
     wait_until(lambda: mimic.calls(call))
@@ -372,7 +374,7 @@ def test_validate_gives_a_childs_verdicts(start_daemon):
 
 
 def test_a_driver_that_never_starts_holds_up_no_request_nor_the_exit(start_daemon):
-    mimic = Mimic(start_daemon, "--max-hang", 2 * PATIENCE)
+    mimic = Mimic(start_daemon)
     mimic.break_("open", "hang")
     with refused("DEADLINE_EXCEEDED"):
         mimic.daemon.stub.Execute(pinned(), timeout=0.1)

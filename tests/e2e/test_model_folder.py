@@ -6,7 +6,6 @@ import json
 import shutil
 import signal
 import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ import pytest
 import tritonclient.grpc as triton
 from harness import failed_start, wait_until
 from inference import Server, adder, failing, save
+from mimic import is_asleep
 
 ZERO = np.zeros(1, np.float32)
 READY = ("READY", "")
@@ -86,18 +86,7 @@ def test_files_are_noticed_as_they_come_and_go(serve):
     wait_until(lambda: amount(server, "m") == 1)
     Path("models/m.onnx").unlink()
     wait_until(lambda: not server.index())
-
-    def wakes():
-        tasks = Path(f"/proc/{server.process.pid}/task").iterdir()
-        (task,) = (each for each in tasks if (each / "comm").read_text() == "td-loader\n")
-        return (task / "status").read_text().partition("voluntary_ctxt_switches")[2]
-
-    def sleeps():
-        before = wakes()
-        time.sleep(0.5)
-        return wakes() == before
-
-    wait_until(sleeps)
+    wait_until(lambda: is_asleep(server.process.pid, "td-loader", 0.5))
 
 
 def test_a_model_that_is_a_folder_is_watched(serve):
@@ -129,31 +118,38 @@ def test_reloads_fail_no_request(serve):
     server = serve({"m.onnx": adder(0), "p.json": pipeline("m")})
     is_over = threading.Event()
 
-    def call(name):
-        seen = []
-        while not is_over.is_set() and len(seen) < 100_000:
+    def call(name, seen):
+        while not is_over.is_set():
             y = server.infer(name, x=np.zeros(50_000, np.float32))["y"]
             assert y.min() == y.max()
             seen.append(y[0])
-        return seen
+
+    def await_all(turn):
+        def has_seen(caller):
+            return caller.done() or histories[caller][-1:] == [turn]
+
+        wait_until(lambda: all(map(has_seen, histories)))
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        callers = [pool.submit(call, name) for name in "mmp"]
+        callers = [(name, []) for name in "mmp"]
+        histories = {pool.submit(call, name, seen): seen for name, seen in callers}
         try:
-            for turn in range(1, 40):
+            await_all(0)
+            for turn in range(1, 25):
                 save("models/m.onnx", adder(np.full(50_000, turn)))
                 server.client.load_model("m")
                 assert server.infer("p", x=np.zeros(50_000, np.float32))["y"][0] == turn
+            await_all(turn)
         finally:
             is_over.set()
-    for caller in callers:
-        assert caller.result() == sorted(caller.result())
-        assert len(set(caller.result())) > 1
+    for caller, seen in histories.items():
+        caller.result()
+        assert seen == sorted(seen)
 
 
 def test_the_last_good_file_keeps_serving(serve):
     server = serve({"m.onnx": adder(1), "other.onnx": adder(5)})
-    Path("models/m.onnx").write_bytes(adder(2)[:40])
+    save("models/m.onnx", adder(2)[:40])
     wait_until(lambda: server.index()["m", "1"] != READY)
     state, reason = server.index()["m", "1"]
     assert state == "READY"

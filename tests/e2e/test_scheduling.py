@@ -6,17 +6,17 @@ import socket
 import grpc
 import numpy as np
 import pytest
-from harness import PATIENCE, pb, refused, request, to_array, wait_until
+from data_path import catch_up
+from harness import PATIENCE, refused, request, to_array, wait_until
+from mimic import waiting
 
 
 def submit(daemon, message, timeout=PATIENCE):
     return daemon.stub.Execute.future(message, timeout=timeout)
 
 
-def catch_up(daemon):
-    """Returns once the daemon has seen all that was sent on its stub's connection."""
-    for _ in range(2):
-        daemon.stub.ListBackends(pb.ListBackendsRequest(), timeout=PATIENCE)
+def await_queue(daemon, length):
+    wait_until(lambda: waiting(daemon) == length)
 
 
 def start(daemon, gate, **options):
@@ -51,13 +51,15 @@ def test_queued_work_that_nobody_wants_never_runs(start_gated, gate, ending):
     daemon = start_gated("--threads", 1)
     running, job = start(daemon, gate)
     unwanted = submit(daemon, gate.request(tag=1), 0.1 if ending == "deadline" else PATIENCE)
-    catch_up(daemon)
-    wanted = submit(daemon, gate.request(tag=2))
     if ending == "cancel":
+        await_queue(daemon, 1)
         assert unwanted.cancel()
     else:
         assert unwanted.code() == grpc.StatusCode.DEADLINE_EXCEEDED
-    catch_up(daemon)
+    catch_up(daemon.stub)
+    await_queue(daemon, 0)
+    wanted = submit(daemon, gate.request(tag=2))
+    await_queue(daemon, 1)
 
     job.release()
     job = gate.next_job()
@@ -117,7 +119,7 @@ def test_sigterm_finishes_running_and_queued_work(start_gated, gate):
     daemon = start_gated("--threads", 1)
     running, job = start(daemon, gate)
     queued = submit(daemon, gate.request())
-    catch_up(daemon)
+    await_queue(daemon, 1)
     daemon.process.send_signal(signal.SIGTERM)
     wait_until(lambda: "draining" in daemon.log)
     with socket.socket(socket.AF_UNIX) as latecomer, pytest.raises(FileNotFoundError):

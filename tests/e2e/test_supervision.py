@@ -233,14 +233,16 @@ def watched(manager, start_daemon):
 
 
 def assert_falls_silent(manager, is_noticed):
-    def check():
-        manager.skip_notices()
-        return is_noticed()
+    """On a busy machine a part can seem stuck just before it is, and be heard from once more."""
 
-    wait_until(check)
-    manager.skip_notices()
-    time.sleep(0.25)
-    assert manager.skip_notices() == 0
+    def is_silent():
+        manager.skip_notices()
+        if not is_noticed():
+            return False
+        time.sleep(0.25)
+        return manager.skip_notices() == 0 and is_noticed()
+
+    wait_until(is_silent)
 
 
 @pytest.mark.parametrize(("thread", "part"), [("td-poller", "poller"), ("tensord", "loop")])
