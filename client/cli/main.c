@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/cli/commands.h"
-#include "client/cli/file.h"
-#include "client/cli/progress.h"
-#include "client/cli/report.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/files/output.h"
+#include "client/cli/terminal/progress.h"
+#include "client/cli/terminal/report.h"
 
 enum { EXIT_USAGE = 2, EXIT_UNREACHABLE = 3 };
 

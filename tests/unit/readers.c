@@ -1,8 +1,8 @@
 /* The readers of users' files and words, on damaged input. Sanitizers see what an assertion cannot,
  * since each reader gets an allocation of exactly the input's size. */
+#include "client/cli/arguments/resident.h"
 #include "client/cli/formats/npy.h"
 #include "client/cli/formats/reorder.h"
-#include "client/cli/resident.h"
 #include "graphfile/graph_file.h"
 #include "tests/unit/unit.h"
 
