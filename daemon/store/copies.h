@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/backends/operands.h"
+#include "daemon/store/buffer.h"
 
 typedef struct td_copies td_copies;
 
