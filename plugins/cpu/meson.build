@@ -56,7 +56,7 @@ assert(built_sets.length() > 0, 'cpu_isas names no instruction set of this targe
 cpu_plugin = shared_module('cpu',
   'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'masked_rows.c', 'memo.c', 'pixels.c',
   'plugin.c', 'pool.c', 'pool_axes.c', 'pool_costs.c', 'pool_plan.c', 'pool_table.c',
-  'pool_tiling.c', 'pool_windows.c', 'recipe.c', 'reduce.c', 'reduce_plan.c', 'search.c',
+  'pool_tiling.c', 'pool_windows.c', 'pool_work.c', 'recipe.c', 'reduce.c', 'reduce_plan.c', 'search.c',
   'sliding.c', 'sweep.c', 'tape.c', 'worker.c',
   glue_sources,
   c_args: ['-fno-math-errno', '-ftree-vectorize', built_sets],

@@ -8,16 +8,15 @@ static void locate_input(const pool_tile *t, bool at_once, int lanes, stage *s, 
     const int size = size_of(plan->recipe.goal.source);
     r->box.rank = POOL_RANK;
     int64_t row = 1; /* the contiguous elements that the first sweep finds */
-    bool swept_outside = false;
+    const int first = first_swept(plan);
     for (int d = 0; d < POOL_RANK; d++) {
         const reach covered = reach_of(t, d);
         const int64_t length = plan->axes[d].windows.input;
         s->origin[d] = td_clamp(covered.begin, 0, length);
         r->box.extent[d] = td_clamp(covered.end, 0, length) - s->origin[d];
         r->values.stride[d] = plan->input_stride[d];
-        if (swept_outside && d >= LAST_AXIS)
+        if (d > first && d >= LAST_AXIS)
             row = (r->box.extent[d] == length ? row : 1) * r->box.extent[d];
-        swept_outside |= plan->axes[d].active;
     }
     const bool is_empty = box_count(&r->box) == 0;
     r->first_position = is_empty ? 0 : offset_of(POOL_RANK, s->origin, plan->input_stride);

@@ -13,9 +13,12 @@ enum {
 
 typedef struct pool_axis {
     td_pool_axis windows;
-    int64_t span; /* from a window's first tap to its last */
-    int64_t taps; /* real ones in a window, at most */
+    int64_t span;    /* from a window's first tap to its last */
+    int64_t taps;    /* real ones in a window, at most */
+    int64_t overlap; /* windows that hold one element, at most */
+    int64_t phases;  /* a dilated window shares its taps only with those this many outputs away */
     bool active;
+    bool grows;                   /* it has many more outputs than inputs */
     bool stacked;                 /* windows overlap enough for sweep_windows to win */
     int64_t whole_from, whole_to; /* the outputs whose windows have all their taps */
 } pool_axis;
@@ -31,6 +34,7 @@ typedef struct pool_plan {
     int strip_vectors, strip_picks; /* 0 unless it does so in strips */
 
     pool_axis axes[POOL_RANK]; /* planes and channels are inactive axes */
+    int order[TD_MAX_SPATIAL]; /* in which the pooled axes are swept, after the inactive ones */
     int64_t input_stride[TD_MAX_RANK], output_stride[TD_MAX_RANK];
     int64_t input_count;
     tiling tiles; /* of the output */
@@ -45,5 +49,19 @@ void pool_plan_init(pool_plan *plan, const kernels *k, goal g, td_pool_geometry 
 /* The steps of that, in order. */
 void choose_sweeps(pool_plan *plan, const kernels *k);
 void choose_tiles(pool_plan *plan, const kernels *k);
+
+/* On one thread, with the tiles as they stand. */
+double pool_seconds(const pool_plan *plan, const kernels *k);
+
+/* The stretch of the input that this many consecutive windows cover, at most. */
+int64_t inputs_under(const pool_axis *axis, int64_t outputs);
+
+static inline int first_swept(const pool_plan *plan)
+{
+    const int *d = plan->order;
+    while (!plan->axes[*d].active)
+        d++;
+    return *d;
+}
 
 void pool_run(session *s, const pool_plan *plan, const void *input, void *output);

@@ -2,33 +2,51 @@
 #include "plugins/cpu/pool_tile.h"
 #include "plugins/cpu/tape.h"
 
-static void sweep_stacked(worker *w, sweep *s, const pool_tile *t, int d, int64_t input_origin)
+/* The windows of each phase have their taps on every dilation-th row, and are not dilated there. */
+static void sweep_stacked(const pool_tile *t, const stage *in, int d, const sweep *whole)
 {
-    const td_pool_axis *a = &t->plan->axes[d].windows;
-    td_window *windows = tape_constant(w, s->box.extent[d] * (int64_t)sizeof *windows);
-    for (int64_t i = 0; i < s->box.extent[d]; i++) {
-        windows[i] = td_pool_window(a, t->tile.origin[d] + i);
-        windows[i].first -= input_origin;
+    worker *w = t->tile.worker;
+    const pool_axis *axis = &t->plan->axes[d];
+    const td_pool_axis *a = &axis->windows;
+    const fold *f = whole->folder->first;
+    const int64_t count = whole->box.extent[d];
+    for (int64_t phase = 0; phase < td_min(axis->phases, count); phase++) {
+        const int64_t start =
+            (t->tile.origin[d] + phase) * a->stride - a->pad_begin - in->origin[d];
+        const int64_t first = td_floor_div(start, a->dilation), row = start - first * a->dilation;
+        const td_pool_axis rows = {.input = td_ceil_div(in->box.extent[d] - row, a->dilation),
+                                   .kernel = a->kernel,
+                                   .stride = a->stride / (a->dilation / axis->phases),
+                                   .dilation = 1,
+                                   .pad_begin = -first};
+        sweep s = *whole;
+        s.box.extent[d] = td_ceil_div(count - phase, axis->phases);
+        s.source.data += rows.input > 0 ? row * s.source.stride[d] * size_of(f->source) : 0;
+        s.target.data += phase * s.target.stride[d] * size_of(f->lane);
+        s.tap_stride = s.source.stride[d] * a->dilation;
+        s.target.stride[d] *= axis->phases;
+        td_window *windows = tape_constant(w, s.box.extent[d] * (int64_t)sizeof *windows);
+        for (int64_t i = 0; i < s.box.extent[d]; i++)
+            windows[i] = td_pool_window(&rows, i);
+        sweep_windows(w, &s, d, windows);
+        checkpoint(w);
     }
-    s->taps = a->kernel;
-    s->tap_stride = s->source.stride[d];
-    sweep_windows(w, s, d, windows);
 }
 
 /* Pools one axis of a stage into `target`. In a `padded` stage every window is whole. */
-static void pool_along(const pool_tile *t, stage *in, int d, bool padded, const view *target)
+static void pool_along(const pool_tile *t, const stage *in, int d, bool padded, const view *target)
 {
     worker *w = t->tile.worker;
     const pool_axis *axis = &t->plan->axes[d];
     const td_pool_axis *a = &axis->windows;
     const int64_t count = t->tile.box.extent[d];
-    in->box.extent[d] = count;
     sweep s = {in->folder, in->box, in->view, *target, 1};
+    s.box.extent[d] = count;
 
     const bool is_narrow =
         d == LAST_AXIS && in->box.extent[CHANNELS] < lanes_of(w->kernels, in->folder->first);
     if (axis->stacked && !(is_narrow && (padded || all_whole(t, d)))) {
-        sweep_stacked(w, &s, t, d, in->origin[d]);
+        sweep_stacked(t, in, d, &s);
         return;
     }
     const alike all = {count, {t->tile.origin[d] * a->stride - a->pad_begin, a->kernel}};
@@ -87,22 +105,25 @@ void sweep_axes(const pool_tile *t, const stage *in, const view *totals)
     worker *w = t->tile.worker;
     const folder later = later_folder(s.folder);
 
-    /* The sweep before the last writes the padded rows. If there is none, a copy does. */
-    const bool padded = wants_padding(t, &s, lanes_of(w->kernels, later.first));
-    const int padder = plan->axes[LAST_AXIS - 1].active || !plan->axes[FIRST_AXIS].active
-                           ? LAST_AXIS - 1
-                           : FIRST_AXIS;
-    for (int d = FIRST_AXIS; d < LAST_AXIS; d++) {
-        const bool pads = padded && d == padder;
+    /* The sweep before the last axis's writes the padded rows. If it is inactive, it only copies.
+     */
+    const bool padded =
+        plan->order[0] != LAST_AXIS && wants_padding(t, &s, lanes_of(w->kernels, later.first));
+    for (int turn = 0; turn < TD_MAX_SPATIAL; turn++) {
+        const int d = plan->order[turn];
+        const bool is_last = turn == TD_MAX_SPATIAL - 1;
+        const bool pads = padded && !is_last && plan->order[turn + 1] == LAST_AXIS;
         if (!plan->axes[d].active && !pads)
             continue;
         box swept = s.box;
         swept.extent[d] = t->tile.box.extent[d];
-        const view target = pads ? padded_rows(t, &s, &swept, &later)
-                                 : dense_view(&swept, sweep_scratch(w, &later, box_count(&swept)));
-        pool_along(t, &s, d, false, &target);
+        const view target = is_last ? *totals
+                            : pads
+                                ? padded_rows(t, &s, &swept, &later)
+                                : dense_view(&swept, sweep_scratch(w, &later, box_count(&swept)));
+        pool_along(t, &s, d, padded && d == LAST_AXIS, &target);
+        s.box = swept;
         s.view = target;
         s.folder = &later;
     }
-    pool_along(t, &s, LAST_AXIS, padded, totals);
 }

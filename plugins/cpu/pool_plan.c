@@ -1,10 +1,8 @@
-/* Planning a pooling: which axes do work, and how much. */
-#include <math.h>
-
+/* Planning a pooling: which axes do work, and in what order. */
 #include "core/util.h"
 #include "plugins/cpu/pool.h"
 
-enum { CACHED_BYTES = 12 << 20 };
+enum { CACHED_BYTES = 12 << 20, MOST_GROWTH = 2 };
 
 static bool is_identity(const td_pool_axis *a)
 {
@@ -42,19 +40,49 @@ static void simplify_if_empty(td_pool_geometry *g)
         *g = (td_pool_geometry){1, {identity_axis(1), identity_axis(1), only_padding}, outputs};
 }
 
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
 static pool_axis axis_of(td_pool_axis a)
 {
-    pool_axis axis = {a, (a.kernel - 1) * a.dilation + 1,
+    const int64_t common = common_divisor(a.stride, a.dilation);
+    pool_axis axis = {a,
+                      (a.kernel - 1) * a.dilation + 1,
                       td_min(a.kernel, td_ceil_div(a.input, a.dilation)),
-                      .active = !is_identity(&a)};
-    if (!a.adaptive) {
-        axis.whole_from = td_min(td_ceil_div(a.pad_begin, a.stride), a.output);
-        axis.whole_to = td_clamp(td_floor_div(a.input + a.pad_begin - axis.span, a.stride) + 1,
-                                 axis.whole_from, a.output);
+                      .phases = a.dilation / common,
+                      .active = !is_identity(&a),
+                      .grows = a.output > MOST_GROWTH * a.input};
+    if (a.adaptive) {
+        axis.overlap = td_ceil_div(a.output, a.input) + 1;
+        return axis;
     }
-    const int64_t overlap = td_min(axis.taps / a.stride, a.output);
-    axis.stacked = a.dilation == 1 && overlap >= STACKED_OVERLAP;
+    axis.whole_from = td_min(td_ceil_div(a.pad_begin, a.stride), a.output);
+    axis.whole_to = td_clamp(td_floor_div(a.input + a.pad_begin - axis.span, a.stride) + 1,
+                             axis.whole_from, a.output);
+    axis.overlap =
+        td_min(td_ceil_div(a.kernel, a.stride / common), td_ceil_div(a.output, axis.phases));
+    axis.stacked = td_min(axis.overlap, axis.taps) >= STACKED_OVERLAP;
     return axis;
+}
+
+int64_t inputs_under(const pool_axis *axis, int64_t outputs)
+{
+    const td_pool_axis *a = &axis->windows;
+    return td_min(a->input, a->adaptive ? (int64_t)((__int128)outputs * a->input / a->output) + 2
+                                        : (outputs - 1) * a->stride + axis->span);
+}
+
+/* Outer axes go first, since their sweeps fill vectors. But an axis that grows would multiply the
+ * work of those after it, so it waits until they have shrunk. */
+static void choose_order(pool_plan *plan)
+{
+    int *next = plan->order;
+    for (int urgency = 0; urgency < 3; urgency++)
+        for (int d = FIRST_AXIS; d <= LAST_AXIS; d++)
+            if (plan->axes[d].active + plan->axes[d].grows == urgency)
+                *next++ = d;
 }
 
 /* The longest chain of additions along an axis, whichever way it is swept. */
@@ -70,39 +98,10 @@ static bool may_be_empty(const td_pool_axis *a)
            td_pool_window(a, a->output - 1).taps == 0;
 }
 
-static double loads_of(const pool_plan *plan)
-{
-    double loads = 0, elements = (double)plan->input_count;
-    for (int d = FIRST_AXIS; d <= LAST_AXIS; d++) {
-        const pool_axis *axis = &plan->axes[d];
-        const double before = elements;
-        elements *= (double)axis->windows.output / (double)td_max(axis->windows.input, 1);
-        if (axis->active)
-            loads += axis->stacked ? 3 * (before + elements) : elements * (double)axis->taps;
-    }
-    return fmax(loads / 2, (double)plan->input_count);
-}
-
-/* A window that is clipped or adaptive has a sweep of its own in each tile. A few are taped. */
-static double planning_seconds(const pool_plan *plan)
-{
-    enum { FEW_WINDOWS = 32 };
-    const double seconds_per_sweep = 100e-9;
-    double sweeps = 0;
-    for (int d = FIRST_AXIS; d <= LAST_AXIS; d++) {
-        const pool_axis *axis = &plan->axes[d];
-        const int64_t windows = axis->windows.output - (axis->whole_to - axis->whole_from);
-        const int64_t tiles_along = td_ceil_div(axis->windows.output, plan->tiles.step[d]);
-        if (windows > FEW_WINDOWS)
-            sweeps += (double)windows * (double)plan->tile_count / (double)tiles_along;
-    }
-    return sweeps * seconds_per_sweep;
-}
-
 void pool_plan_init(pool_plan *plan, const kernels *k, goal g, td_pool_geometry geometry,
                     bool count_pad)
 {
-    *plan = (pool_plan){.count_pad = count_pad, .tiles.whole.rank = POOL_RANK};
+    *plan = (pool_plan){.count_pad = count_pad, .tiles.whole.rank = POOL_RANK, .tile_count = 1};
     simplify_if_empty(&geometry);
     merge_into_channels(&geometry);
     plan->axes[PLANES] = axis_of(identity_axis(geometry.planes));
@@ -116,6 +115,7 @@ void pool_plan_init(pool_plan *plan, const kernels *k, goal g, td_pool_geometry 
         g.may_be_empty |= may_be_empty(windows);
     }
     plan->axes[LAST_AXIS].active = true;
+    choose_order(plan);
 
     int64_t outputs = 1;
     plan->input_count = 1;
@@ -132,8 +132,7 @@ void pool_plan_init(pool_plan *plan, const kernels *k, goal g, td_pool_geometry 
     g.uneven = true;
     recipe_init(&plan->recipe, k, &g);
     choose_sweeps(plan, k);
-    plan->seconds = recipe_cost(&plan->recipe, k, loads_of(plan), (double)outputs);
     choose_tiles(plan, k);
     plan->tile_count = tile_count(&plan->tiles);
-    plan->seconds += planning_seconds(plan);
+    plan->seconds = pool_seconds(plan, k);
 }

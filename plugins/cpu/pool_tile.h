@@ -68,14 +68,21 @@ typedef struct alike {
     td_window first;
 } alike;
 
-/* From the tile's output `i`. */
+/* From the tile's output `i`. A run ends when a tap crosses an end of the input or the padding. */
 static inline alike alike_from(const pool_tile *t, int d, int64_t i)
 {
-    const pool_axis *axis = &t->plan->axes[d];
+    const td_pool_axis *a = &t->plan->axes[d].windows;
     const int64_t output = t->tile.origin[d] + i;
-    const bool whole = output >= axis->whole_from && output < axis->whole_to;
-    return (alike){whole ? td_min(axis->whole_to - output, t->tile.box.extent[d] - i) : 1,
-                   td_pool_window(&axis->windows, output)};
+    alike run = {a->adaptive ? 1 : t->tile.box.extent[d] - i, td_pool_window(a, output)};
+    const int64_t ends[] = {0, a->input, a->input + a->pad_end};
+    for (size_t end = 0; end < TD_COUNT(ends) && run.count > 1; end++) {
+        const int64_t room = ends[end] - (output * a->stride - a->pad_begin) - 1;
+        if (room < 0)
+            continue;
+        const int64_t last_tap = td_min(room / a->dilation, a->kernel - 1) * a->dilation;
+        run.count = td_min(run.count, (room - last_tap) / a->stride + 1);
+    }
+    return run;
 }
 
 /* The part of a sweep that covers these windows along an axis, from the tile's output `first`. */
@@ -90,6 +97,6 @@ static inline sweep narrowed(sweep s, const stage *in, const td_pool_axis *a, in
             (windows.first.first - in->origin[d]) * s.source.stride[d] * size_of(f->source);
     s.taps = windows.first.taps;
     s.tap_stride = s.taps > 1 ? s.source.stride[d] * a->dilation : 0;
-    s.source.stride[d] *= windows.count > 1 ? a->stride : 1;
+    s.source.stride[d] *= windows.count > 1 && s.taps > 0 ? a->stride : 1;
     return s;
 }

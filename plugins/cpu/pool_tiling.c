@@ -25,38 +25,47 @@ static int axis_in_place(const pool_plan *plan, int lanes)
         return NO_AXIS;
     if (plan->at_once)
         return EVERY_AXIS;
-    int first = FIRST_AXIS;
-    while (!plan->axes[first].active)
-        first++;
+    const int first = first_swept(plan);
     return first == LAST_AXIS && plan->tiles.whole.extent[CHANNELS] < lanes ? NO_AXIS : first;
 }
 
-/* Elements in the largest buffer that a tile needs. */
+/* Elements in the largest buffer that a tile needs. Axes shrink before any grows, so that is the
+ * first buffer or the last. */
 static double tile_elements(const pool_plan *plan, int in_place)
 {
     double inputs = 1, outputs = 1;
     for (int d = 0; d < POOL_RANK; d++) {
-        const pool_axis *axis = &plan->axes[d];
         const int64_t step = plan->tiles.step[d];
-        const int64_t read =
-            td_min((step - 1) * axis->windows.stride + axis->span, axis->windows.input);
-        inputs *= (double)(d == in_place || in_place == EVERY_AXIS ? step : td_max(read, step));
+        const bool swept = d == in_place || in_place == EVERY_AXIS;
+        inputs *= (double)(swept ? step : inputs_under(&plan->axes[d], step));
         outputs *= (double)step;
     }
     return fmax(inputs, outputs);
 }
 
-/* Fewer outputs than this along an axis would waste work on what neighbouring tiles share. */
+/* The tiles along an axis that grows all read the same few rows, and shrink the other axes anew.
+ * With this many outputs, that costs no more than writing them. */
+static int64_t least_growth(const pool_plan *plan, int d)
+{
+    int64_t least = plan->axes[d].taps;
+    for (int other = FIRST_AXIS; other <= LAST_AXIS; other++) {
+        const td_pool_axis *a = &plan->axes[other].windows;
+        least *= td_max(a->input / a->output, 1);
+    }
+    return least;
+}
+
+/* Fewer outputs than this along an axis would waste work on what neighbouring tiles share. Even a
+ * sweep in place has a bound, since a surer method may lift the gaps between dilated taps. */
 static int64_t least_step(const pool_plan *plan, int d, int in_place, int lanes)
 {
     const pool_axis *axis = &plan->axes[d];
-    const int64_t shared =
-        td_ceil_div(td_max(td_min(axis->span, axis->windows.input) - axis->windows.stride, 0),
-                    axis->windows.stride);
-    int64_t least = in_place == EVERY_AXIS ? 1
-                    : d != in_place        ? 4 * shared
-                    : axis->stacked        ? shared + 2
-                                           : 1;
+    const int64_t shared = td_min((axis->span - 1) / axis->windows.stride, axis->windows.input - 1);
+    int64_t least = d != in_place && in_place != EVERY_AXIS ? 4 * shared
+                    : d == in_place && axis->stacked        ? shared + 2
+                                                            : shared / td_max(axis->taps, 1);
+    if (axis->grows)
+        least = td_max(least, least_growth(plan, d));
     if (d >= LAST_AXIS) {
         const int64_t inner = d == CHANNELS ? 1
                                             : plan->tiles.whole.extent[CHANNELS] *
@@ -89,7 +98,8 @@ void choose_tiles(pool_plan *plan, const kernels *k)
     const pass *total = &plan->recipe.methods[0].total;
     const int lanes = lanes_of(k, total->folder.first);
     const int in_place = axis_in_place(plan, lanes);
-    const double shares = fmin(fmax(floor(plan->seconds / seconds_per_worker), 1), MOST_SHARES);
+    const double shares =
+        fmin(fmax(floor(pool_seconds(plan, k) / seconds_per_worker), 1), MOST_SHARES);
     const double budget =
         fmin(tile_bytes(plan, in_place, lanes) / size_of(total->folder.first->lane),
              fmax(ceil(tile_elements(plan, in_place) / shares), LEAST_ELEMENTS));

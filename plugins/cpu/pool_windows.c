@@ -115,18 +115,18 @@ static const strip *strip_of(const row *r, extent e, ptrdiff_t room)
     return s;
 }
 
-/* How often a strip of whole windows can be repeated along the row, reading and writing whole
+/* How often a strip of alike windows can be repeated along the row, reading and writing whole
  * vectors. */
 static int64_t repeats_of(const row *r, extent e, int lanes)
 {
-    const int64_t whole = alike_from(r->tile, LAST_AXIS, e.first).count / e.count;
-    if (whole <= FEW_STRIPS)
+    const int64_t strips = alike_from(r->tile, LAST_AXIS, e.first).count / e.count;
+    if (strips <= FEW_STRIPS)
         return 1;
     const int64_t written = e.count * r->channels;
     const int64_t read = written * r->tile->plan->axes[LAST_AXIS].windows.stride;
     const int64_t reads = td_floor_div(r->inputs * r->channels - r->loaded - e.start, read);
     const int64_t writes = td_floor_div((r->outputs - e.first) * r->channels - lanes, written);
-    const int64_t most = td_min(whole, td_min(reads, writes) + 1);
+    const int64_t most = td_min(strips, td_min(reads, writes) + 1);
     return most > FEW_STRIPS ? most : 1;
 }
 
