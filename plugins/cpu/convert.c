@@ -10,11 +10,14 @@ enum { CHUNK = 512 };
 
 static long double read_wide(element type, const void *source, int64_t i)
 {
-    if (type == FEXT)
-        return ((const long double *)source)[i];
-    if (type == I128)
-        return (long double)((const __int128 *)source)[i];
-    return td_element((td_dtype)type, source, i);
+    switch (type) {
+    case FEXT: return ((const long double *)source)[i];
+    case I128: return (long double)((const __int128 *)source)[i];
+    case F64: return ((const double *)source)[i];
+    case I32: return ((const int32_t *)source)[i];
+    case I64: return ((const int64_t *)source)[i];
+    default: return td_element((td_dtype)type, source, i);
+    }
 }
 
 static __int128 saturated(element type, long double x)

@@ -182,19 +182,13 @@ static values log_sum_exp_of(tile *t, const method *m)
     return sum;
 }
 
-static void take_root(tile *t, values v, root which)
+/* Also brings unbounded lanes back to a real type. */
+static values pth_root(tile *t, const method *m, values v)
 {
-    const double p = t->recipe->goal.p;
-    switch (which) {
-    case NO_ROOT: break;
-    case SQUARE_ROOT: apply(t, v, ROW_SQRT, NULL, 0); break;
-    case PTH_ROOT: apply(t, v, ROW_ROOT, NULL, p); break;
-    case LOGARITHM: apply(t, v, ROW_LOG, NULL, 0); break;
-    case EXP_OVER_P:
-        apply(t, v, ROW_DIVIDE, NULL, p);
-        apply(t, v, ROW_EXP, NULL, 0);
-        break;
-    }
+    const values roots = destination(t, m->real, true);
+    t->worker->kernels->power(roots.type, roots.data, v.type, v.data, t->recipe->goal.p, true,
+                              t->count);
+    return roots;
 }
 
 static values scaled(tile *t, values v, element real, table factors, bool square_root)
@@ -209,12 +203,13 @@ static values scaled(tile *t, values v, element real, table factors, bool square
 
 static values finish_real(tile *t, const method *m, values v)
 {
-    v = converted(t, v, m->real, false);
+    v = m->root == PTH_ROOT ? pth_root(t, m, v) : converted(t, v, m->real, false);
     if (m->offset != 0)
         apply(t, v, ROW_SUBTRACT, NULL, m->offset);
     if (m->divides && m->ending == END_REAL)
         v = divided(t, v, divisors_of(t, m), true);
-    take_root(t, v, m->root);
+    if (m->root == SQUARE_ROOT || m->root == LOGARITHM)
+        apply(t, v, m->root == LOGARITHM ? ROW_LOG : ROW_SQRT, NULL, 0);
     if (t->recipe->goal.target_quant.scale == 0) {
         if (m->scale != 1)
             apply(t, v, ROW_MULTIPLY, NULL, m->scale);

@@ -15,7 +15,7 @@ typedef enum combiner {
     /* On float lanes these two may drop a NaN, but then they raise FE_INVALID. */
     MAXIMUM,
     MINIMUM,
-    LOG_SUM /* log(exp(a) + exp(b)) */
+    UNBOUNDED_SUM /* of I128 lanes that hold reals, as in simd/unbounded.h */
 } combiner;
 
 /* What is done to each element as it is loaded. */
@@ -126,11 +126,8 @@ typedef enum row_op {
     ROW_DIVIDE,
     ROW_AT_LEAST,
     ROW_FINITE_OR, /* b where a is inf or NaN */
-    ROW_POWER,     /* |a| to the b, which is a scalar */
-    ROW_ROOT,      /* a to the 1/b, likewise */
     ROW_SQRT,
     ROW_LOG,
-    ROW_ABSOLUTE,
     ROW_EXP,
 } row_op;
 
@@ -183,6 +180,11 @@ typedef struct kernels {
     /* `b` is a row, or NULL for `scalar`. The target may be `a`. */
     void (*apply)(row_op op, element type, void *target, const void *a, const void *b,
                   double scalar, int64_t count);
+
+    /* |x| to the p, or to its inverse. From F32 or F64 into itself, and then the target may be the
+     * source; or between F64 and the I128 lanes of UNBOUNDED_SUM, which are scratch. */
+    void (*power)(element to, void *target, element from, const void *source, double p,
+                  bool inverse, int64_t count);
 
     /* Undoes ORDERED. */
     void (*unorder)(element type, combiner op, void *target, const void *source, int64_t count);

@@ -1,10 +1,6 @@
 #include "plugins/cpu/lift.h"
 
-#include <math.h>
-
 #include "plugins/cpu/convert.h"
-
-enum { LARGEST_MULTIPLIED_POWER = 64 };
 
 /* Dense elements, and whether they are scratch that may be changed. */
 typedef struct row {
@@ -50,23 +46,12 @@ static void change_type(worker *w, row *r, element to, element from)
     convert(w->kernels, to, r->data, from, old, r->count);
 }
 
-static void raise_to(worker *w, row *r, element type, double p)
+static void raise_to(worker *w, row *r, const pass *p, double exponent)
 {
-    if (p != floor(p) || p < 2 || p > LARGEST_MULTIPLIED_POWER) {
-        apply(w, r, ROW_POWER, type, NULL, p);
-        return;
-    }
-    const unsigned exponent = (unsigned)p;
-    r->owned = false;
-    if (exponent & 1)
-        apply(w, r, ROW_ABSOLUTE, type, NULL, 0);
-    const void *base = r->data;
-    r->owned = false;
-    for (int bit = 30 - __builtin_clz(exponent); bit >= 0; bit--) {
-        apply(w, r, ROW_MULTIPLY, type, r->data, 0);
-        if (exponent >> bit & 1)
-            apply(w, r, ROW_MULTIPLY, type, base, 0);
-    }
+    const element to = p->folder.first->source;
+    r->owned &= to == p->carrier;
+    const void *old = rewrite(w, r, to);
+    w->kernels->power(to, r->data, p->carrier, old, exponent, false, r->count);
 }
 
 static void make_keys(worker *w, row *values, const pass *p, const region *r)
@@ -94,12 +79,7 @@ static void run_prelude(worker *w, row *values, const goal *g, const pass *p, co
             apply(w, values, ROW_EXP, type, NULL, 0);
         break;
     case EXPONENTIAL: apply(w, values, ROW_EXP, type, NULL, 0); break;
-    case POWER: raise_to(w, values, type, g->p); break;
-    case LOG_POWER:
-        apply(w, values, ROW_ABSOLUTE, type, NULL, 0);
-        apply(w, values, ROW_LOG, type, NULL, 0);
-        apply(w, values, ROW_MULTIPLY, type, NULL, g->p);
-        break;
+    case POWER: raise_to(w, values, p, g->p); break;
     case KEY: make_keys(w, values, p, r); break;
     default: break;
     }

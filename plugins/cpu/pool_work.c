@@ -58,12 +58,12 @@ static double sweeps_of(const pool_plan *plan)
         const td_pool_axis *a = &axis->windows;
         const double tiles = tiles_along(plan, d);
         double runs = (double)(a->output - (axis->whole_to - axis->whole_from));
-        if (!a->adaptive)
-            runs = fmin(runs, 3 * (double)a->kernel + tiles);
-        if (axis->stacked && !plan->recipe.methods[0].divides)
-            runs /= LISTED_PER_SWEEP;
+        const double kinds = a->adaptive ? runs : fmin(runs, 3 * (double)a->kernel + tiles);
+        runs = !axis->stacked
+                   ? kinds
+                   : runs / LISTED_PER_SWEEP + (plan->recipe.methods[0].divides ? kinds : 0);
         by_axes += runs > FEW_WINDOWS ? runs * (double)plan->tile_count / tiles : 0;
-        at_once *= runs + tiles;
+        at_once *= kinds + tiles;
     }
     return plan->at_once && by_axes > 0 ? at_once : by_axes;
 }

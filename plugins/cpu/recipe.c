@@ -181,7 +181,7 @@ static void set_division_and_root(method *m, const goal *g)
     else if (s == STAT_LOGSUM)
         m->root = LOGARITHM;
     else if (s == STAT_LP)
-        m->root = m->total.prelude == LOG_POWER ? EXP_OVER_P : PTH_ROOT;
+        m->root = PTH_ROOT;
     const bool exact_average = s == STAT_MEAN && g->most < F64_EXACT_COUNT &&
                                m->result == (size_of(g->target) == 4 ? I64 : I32) &&
                                size_of(g->target) <= 4;
@@ -254,9 +254,10 @@ static element first_real(const goal *g)
 {
     const statistic s = g->statistic;
     const bool amplified = s == STAT_LP && g->p < 1; /* the root multiplies errors by 1/p */
-    if (g->pooled && !is_float(g->source) && size_of(g->source) >= 4)
+    const bool wide_integers = g->pooled && !is_float(g->source) && size_of(g->source) >= 4;
+    if (wide_integers && s != STAT_LP)
         return FEXT;
-    if (g->source == F64)
+    if (g->source == F64 || wide_integers)
         return g->roundings > F64_ROUNDINGS || amplified ? FEXT : F64;
     const bool float32_will_do =
         (is_float(g->source) || (is_quantized(g) && s != STAT_PRODUCT && !is_spread(s))) &&
@@ -307,6 +308,18 @@ static method method_in(const kernels *k, const goal *g, element real)
     return m;
 }
 
+/* No type has the range for every power, so these lanes have an exponent of their own. */
+static method unbounded_method(const kernels *k, const goal *g)
+{
+    method m = method_in(k, g, F64);
+    const pass sum = pass_with(k, g, F64, k->find_fold(I128, AS_IS, I128, UNBOUNDED_SUM));
+    m.total.folder = sum.folder;
+    m.total.neutral = sum.neutral;
+    m.result = I128;
+    m.watched = 0;
+    return m;
+}
+
 /* Most data needs no centre, which saves a trip to find it and a subtraction from each element; and
  * a sum without negative terms cannot cancel, so its logarithm needs no float64. */
 static bool plan_short_cut(method *m, const kernels *k, const goal *g)
@@ -347,18 +360,11 @@ static void plan_arithmetic(recipe *r, const kernels *k)
 
     method *m = r->methods;
     m += plan_short_cut(m, k, g);
-    for (element real = first_real(g);; real = real == F32 ? F64 : FEXT) {
-        *m = method_in(k, g, real);
-        const bool is_sure = !m->watched && !m->rounds_integers;
-        m++;
-        if (is_sure)
+    for (element real = first_real(g);; real = real == F32 ? F64 : FEXT, m++) {
+        *m = s == STAT_LP && real == FEXT ? unbounded_method(k, g) : method_in(k, g, real);
+        if (!m->watched && !m->rounds_integers)
             return;
-        if (real == FEXT)
-            break;
     }
-    /* No type has the range for every power, but logarithms do. */
-    *m = real_method(g, real_pass(k, g, LOG_POWER, AS_IS, FEXT, LOG_SUM), FEXT);
-    set_division_and_root(m, g);
 }
 
 static pass count_pass(const kernels *k, const goal *g)
@@ -401,9 +407,12 @@ double recipe_cost(const recipe *r, const kernels *k, double loads, double outpu
     double per_output = per_load * (m->ending == END_AS_IS ? 2 : 6);
     if (m->ending >= END_VARIANCE || m->total.prelude == SEARCH)
         per_load *= 2;
-    if (m->total.prelude == POWER)
-        per_load += lane == FEXT ? 200e-9 : lane == F64 ? 10e-9 : 2e-9;
-    if (m->root == PTH_ROOT || size_of(lane) == 16)
+    if (size_of(lane) == 16 && m->root != PTH_ROOT)
         per_output += lane == FEXT ? 200e-9 : 15e-9;
+    /* The data decides whether lp needs its surest method, so that is always allowed for. */
+    if (m->root == PTH_ROOT) {
+        per_load = 100e-9 / k->vector_bytes;
+        per_output = 2 * per_load;
+    }
     return 1e-6 + loads * per_load + outputs * per_output;
 }

@@ -34,7 +34,6 @@ typedef enum prelude {
     DEVIATION,     /* x - centre */
     EXP_DEVIATION, /* exp(x - centre) */
     POWER,         /* |x|^p */
-    LOG_POWER,     /* p log|x| */
     EXPONENTIAL,   /* exp(x) */
     KEY,
     SEARCH /* a key for each block, by search_block */
@@ -68,7 +67,7 @@ typedef enum ending {
     END_LOG
 } ending;
 
-typedef enum root { NO_ROOT, SQUARE_ROOT, PTH_ROOT, LOGARITHM, EXP_OVER_P } root;
+typedef enum root { NO_ROOT, SQUARE_ROOT, PTH_ROOT, LOGARITHM } root;
 
 typedef struct method {
     pass total;

@@ -15,38 +15,6 @@ ALWAYS_INLINE void exp_or_log(row_op op, element type, char *target, const char 
     }
 }
 
-/* |x|^p by way of float64, which has digits to spare. A result out of range raises its flag as it
- * is narrowed. */
-static void power_f32(float *target, const float *source, double p, int64_t count)
-{
-    enum { CHUNK = 256, BEYOND_F32 = 200 };
-    for (; count > 0; count -= CHUNK, source += CHUNK, target += CHUNK) {
-        double wide[CHUNK];
-        const int64_t chunk = count < CHUNK ? count : CHUNK;
-        for (int64_t i = 0; i < chunk; i++)
-            wide[i] = fabs(source[i]);
-        exp_or_log(ROW_LOG, F64, (char *)wide, (char *)wide, chunk);
-        for (int64_t i = 0; i < chunk; i++) {
-            const double y = wide[i] * p;
-            wide[i] =
-                fabs(y) > BEYOND_F32 && isfinite(wide[i]) ? copysign((double)BEYOND_F32, y) : y;
-        }
-        exp_or_log(ROW_EXP, F64, (char *)wide, (char *)wide, chunk);
-        for (int64_t i = 0; i < chunk; i++)
-            target[i] = (float)wide[i];
-    }
-}
-
-/* Rounding 1/p costs log(x) ulp, which float32's tolerance allows and float64's does not. */
-static double root_f64(double x, double p)
-{
-    const double inverse = 1 / p, root = pow(x, inverse);
-    return isnormal(root) ? root + root * (fma(-p, inverse, 1) * inverse * log(x)) : root;
-}
-
-#define ROOT(x, p) \
-    _Generic(x, double : root_f64((double)(x), (double)(p)), default : pow(x, 1 / (p)))
-
 /* The target may be `a` itself but never overlaps it otherwise, so iterations are independent. */
 #define ROW_CASE(op, real, expression)                           \
     case op:                                                     \
@@ -69,11 +37,8 @@ static double root_f64(double x, double p)
             ROW_CASE(ROW_DIVIDE, real, x / y)                                            \
             ROW_CASE(ROW_AT_LEAST, real, x > y ? x : y)                                  \
             ROW_CASE(ROW_FINITE_OR, real, isfinite(x) ? x : y)                           \
-            ROW_CASE(ROW_POWER, real, pow(fabs(x), y))                                   \
-            ROW_CASE(ROW_ROOT, real, ROOT(x, y))                                         \
             ROW_CASE(ROW_SQRT, real, sqrt(x))                                            \
             ROW_CASE(ROW_LOG, real, log(x))                                              \
-            ROW_CASE(ROW_ABSOLUTE, real, fabs(x))                                        \
             ROW_CASE(ROW_EXP, real, exp(x))                                              \
         }                                                                                \
     }
@@ -93,8 +58,6 @@ void LOCAL(apply)(row_op op, element type, void *target, const void *a, const vo
         exp_or_log(ROW_LOG, F32, target, a, count);
     else if (op == ROW_LOG && type == F64)
         exp_or_log(ROW_LOG, F64, target, a, count);
-    else if ((op == ROW_POWER || op == ROW_ROOT) && type == F32)
-        power_f32(target, a, op == ROW_POWER ? scalar : 1 / scalar, count);
     else if (type == F32)
         apply_f32(op, target, a, b, (float)scalar, count);
     else if (type == F64)

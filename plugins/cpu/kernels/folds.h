@@ -90,7 +90,7 @@
     X(F32, AS_IS, F32, PRODUCT, TUNED)     \
     X(F64, AS_IS, F64, PRODUCT, false)     \
     X(I64, AS_IS, I64, PRODUCT, false)     \
-    X(FEXT, AS_IS, FEXT, LOG_SUM, false)
+    X(I128, AS_IS, I128, UNBOUNDED_SUM, false)
 
 #define NAME(what, source, map, lane, op, tuned) LOCAL(what##_##source##_##map##_##lane##_##op)
 

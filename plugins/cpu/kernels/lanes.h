@@ -5,6 +5,7 @@
 
 #include "core/half.h"
 #include "plugins/cpu/kernels/local.h"
+#include "plugins/cpu/simd/unbounded.h"
 
 /* A fold's constants, as in `fold`. */
 typedef struct flavour {
@@ -30,23 +31,13 @@ typedef union wide_lanes {
     long double reals[WIDE_LANES];
 } wide_lanes;
 
-static inline long double log_sum(long double a, long double b)
-{
-    if (isnan(a) || isnan(b))
-        return NAN;
-    const long double high = fmaxl(a, b), gap = fminl(a, b) - high;
-    return isfinite(high) && gap > -100 ? high + log1pl(expl(gap)) : high;
-}
-
 ALWAYS_INLINE vec combine_wide(element lane, combiner op, vec a, vec b)
 {
     wide_lanes x = {a};
     const wide_lanes y = {b};
     for (int i = 0; i < WIDE_LANES; i++) {
         if (lane == FEXT)
-            x.reals[i] = op == SUM       ? x.reals[i] + y.reals[i]
-                         : op == PRODUCT ? x.reals[i] * y.reals[i]
-                                         : log_sum(x.reals[i], y.reals[i]);
+            x.reals[i] = op == SUM ? x.reals[i] + y.reals[i] : x.reals[i] * y.reals[i];
         else if (op == SUM)
             __builtin_add_overflow(x.integers[i], y.integers[i], &x.integers[i]);
         else if (y.integers[i] > x.integers[i])
@@ -57,6 +48,8 @@ ALWAYS_INLINE vec combine_wide(element lane, combiner op, vec a, vec b)
 
 ALWAYS_INLINE vec combine(flavour f, vec a, vec b)
 {
+    if (f.op == UNBOUNDED_SUM)
+        return vec_add_unbounded(a, b);
     if (size_of(f.lane) == 16)
         return combine_wide(f.lane, f.op, a, b);
     if (f.op == SUM)

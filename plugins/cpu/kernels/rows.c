@@ -29,7 +29,7 @@ typedef struct running {
 
 ALWAYS_INLINE bool puts_aside(flavour f)
 {
-    return f.lane == FEXT && f.op == SUM;
+    return (f.lane == FEXT && f.op == SUM) || f.op == UNBOUNDED_SUM;
 }
 
 ALWAYS_INLINE void restart(flavour f, const columns *c, running *r)

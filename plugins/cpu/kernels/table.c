@@ -28,6 +28,7 @@ const kernels LOCAL(kernels) = {
     .convert = LOCAL(convert),
     .scale = LOCAL(scale),
     .apply = LOCAL(apply),
+    .power = LOCAL(power),
     .unorder = LOCAL(unorder),
     .drop_nan = LOCAL(drop_nan),
     .blank_nan = LOCAL(blank_nan),

@@ -24,6 +24,13 @@ static const double inverse_factorials[] = {
 /* exp(x) = 2^k exp(r), with k the nearest integer to x / ln 2 and a Taylor series for the small r.
  */
 #define DEFINE_EXP(width, real, fraction_bits, bias, terms)                               \
+    ALWAYS_INLINE vec_f##width exp_near_zero_f##width(vec_f##width r)                     \
+    {                                                                                     \
+        vec_f##width series = (vec_f##width){0} + (real)inverse_factorials[(terms)-1];    \
+        _Pragma("GCC unroll 16") for (int term = (terms)-2; term >= 0; term--) series =   \
+            series * r + (real)inverse_factorials[term];                                  \
+        return series;                                                                    \
+    }                                                                                     \
     ALWAYS_INLINE vec exp_f##width(vec_f##width x, bool may_be_positive)                  \
     {                                                                                     \
         typedef vec_f##width reals;                                                       \
@@ -33,9 +40,7 @@ static const double inverse_factorials[] = {
         const real ln2_high = (real)0x1.63p-1, ln2_low = (real)(M_LN2l - 0x1.63p-1L);     \
         const reals shifted = x * (real)M_LOG2E + shifter, k = shifted - shifter;         \
         const reals r = x - k * ln2_high - k * ln2_low;                                   \
-        reals series = (reals){0} + (real)inverse_factorials[(terms)-1];                  \
-        _Pragma("GCC unroll 16") for (int term = (terms)-2; term >= 0; term--) series =   \
-            series * r + (real)inverse_factorials[term];                                  \
+        const reals series = exp_near_zero_f##width(r);                                   \
         const reals power = (reals)((vec_u##width)shifted << (fraction_bits));            \
         const vec result = (vec)((vec_i##width)(series * power) & ~(x < -limit));         \
         const vec infinity = (vec)((reals){0} + (real)INFINITY);                          \
