@@ -6,8 +6,10 @@ plugins_from_bin = run_command('realpath', '--canonicalize-missing', '--no-symli
 ).stdout().strip()
 
 # Each folder adds to these.
-daemon_sources = files('caller.c', 'daemon.c', 'engine.c', 'settings.c', 'turns.c')
-daemon_dependencies = [host, proto, dependency('libuv')]
+daemon_sources = files(
+  'caller.c', 'daemon.c', 'engine.c', 'ini_text.c', 'machine.c', 'settings.c', 'turns.c',
+)
+daemon_dependencies = [host, proto, dependency('inih'), dependency('libuv')]
 foreach folder : ['access', 'backends', 'inference', 'models', 'ops', 'rpc', 'scheduler', 'services', 'store']
   subdir(folder)
 endforeach

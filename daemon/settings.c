@@ -2,13 +2,14 @@
 
 #include <inttypes.h>
 #include <libgen.h>
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include "core/error.h"
 #include "core/parse.h"
+#include "daemon/machine.h"
 #include "host/workers.h"
 #include "proto/channel.h"
 
@@ -161,8 +162,7 @@ td_code td_settings_complete(td_settings *settings, const td_settings *running, 
 {
     if (settings->threads == 0)
         settings->threads = td_processor_count();
-    const uint64_t total = uv_get_total_memory(), limit = uv_get_constrained_memory();
-    const int64_t half = (int64_t)((limit > 0 && limit < total ? limit : total) / 2);
+    const int64_t half = td_machine_memory() / 2;
     if (settings->memory == 0)
         settings->memory = half;
     if (settings->max_shared == 0)

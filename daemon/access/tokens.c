@@ -6,7 +6,7 @@
 #include <uthash.h>
 
 #include "core/error.h"
-#include "daemon/ops/ini.h"
+#include "daemon/ini_text.h"
 
 enum { SHORTEST_TOKEN = 16, LONGEST_TOKEN = 4096, LONGEST_NAME = 64 };
 

@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 #include "core/spelling.h"
-#include "daemon/ops/ini.h"
+#include "daemon/ini_text.h"
 #include "daemon/rpc/listener.h"
 #include "proto/text_file.h"
 

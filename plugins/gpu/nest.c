@@ -129,7 +129,8 @@ td_code gpu_nest_of(const td_job *job, const gpu_recipe *recipe, gpu_nest *nest,
     return nest->is_reduction ? TD_OK : check_windows(nest, error);
 }
 
-int64_t gpu_axis_taps(const gpu_axis *axis)
+/* The most real elements that a window has along the axis. */
+static int64_t most_taps(const gpu_axis *axis)
 {
     const td_pool_axis *windows = &axis->windows;
     return td_clamp(td_ceil_div(windows->input, windows->dilation), 1, td_max(windows->kernel, 1));
@@ -152,7 +153,7 @@ gpu_cut gpu_cut_input(const gpu_nest *nest, int64_t most_elements)
     gpu_cut cut = {0};
     for (int i = 0; i < nest->count; i++) {
         cut.outputs[i] = nest->axes[i].windows.output;
-        cut.taps[i] = gpu_axis_taps(&nest->axes[i]);
+        cut.taps[i] = most_taps(&nest->axes[i]);
     }
     for (int i = 0; i < nest->count; i++) {
         while (span_of(nest, &cut) > most_elements && cut.outputs[i] * cut.taps[i] > 1) {
@@ -186,7 +187,7 @@ int64_t gpu_cut_shares(const gpu_nest *nest, const gpu_cut *cut)
 {
     int64_t shares = 1;
     for (int i = 0; i < nest->count; i++)
-        shares *= td_ceil_div(gpu_axis_taps(&nest->axes[i]), cut->taps[i]);
+        shares *= td_ceil_div(most_taps(&nest->axes[i]), cut->taps[i]);
     return shares;
 }
 
@@ -226,7 +227,7 @@ gpu_box gpu_box_at(const gpu_nest *nest, const gpu_cut *cut, int64_t block, int6
         const int64_t first_output = take_digit(&block, outputs, cut->outputs[i]);
         const gpu_extent extent = box.extents[i] =
             extent_of(&axis->windows, first_output, td_min(cut->outputs[i], outputs - first_output),
-                      take_digit(&share, gpu_axis_taps(axis), cut->taps[i]), cut->taps[i]);
+                      take_digit(&share, most_taps(axis), cut->taps[i]), cut->taps[i]);
         box.first_output += first_output * output_pitch;
         box.outputs *= extent.outputs;
         output_pitch *= outputs;

@@ -23,9 +23,6 @@ typedef struct gpu_nest {
 /* Declines what a kernel's 32-bit indices cannot express. The job has at least one output. */
 td_code gpu_nest_of(const td_job *job, const gpu_recipe *recipe, gpu_nest *nest, td_error *error);
 
-/* The most real elements that a window has along the axis. */
-int64_t gpu_axis_taps(const gpu_axis *axis);
-
 /* The size of boxes. An axis is cut only if each one outside it has one output to a box, so the
  * outputs of a box are contiguous. Its taps are cut only if it has one output to a box itself. */
 typedef struct gpu_cut {

@@ -1,4 +1,4 @@
-#include "daemon/ops/ini.h"
+#include "daemon/ini_text.h"
 
 #include <stdbool.h>
 #include <string.h>
