@@ -27,6 +27,32 @@ static bool load_library(void)
     return library FUNCTIONS(FIND);
 }
 
+/* The library's thread's. At its own limit it would leave connections waiting, probes among them.
+ */
+static struct {
+    int open;
+    bool refusing; /* so that a flood is logged once */
+} connections;
+
+static void count_connection(void *unused, struct MHD_Connection *connection, void **state,
+                             enum MHD_ConnectionNotificationCode event)
+{
+    (void)unused, (void)connection, (void)state;
+    connections.open += event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+}
+
+static enum MHD_Result admit(void *unused, const struct sockaddr *peer, socklen_t length)
+{
+    (void)unused, (void)peer, (void)length;
+    const bool is_full = connections.open >= MOST_CONNECTIONS;
+    if (is_full && !connections.refusing)
+        td_log_event(TD_LOG_WARNING, "connection-refused", "HTTP",
+                     "refusing connections: the HTTP port has %d, which is all that it takes",
+                     MOST_CONNECTIONS);
+    connections.refusing = is_full;
+    return is_full ? MHD_NO : MHD_YES;
+}
+
 static unsigned print_health(const td_vitals *vitals, FILE *out)
 {
     const char *problem = vitals->is_draining ? "draining" : td_watchdog_problem(vitals->watchdog);
@@ -88,9 +114,10 @@ td_code td_http_start(const char *address, const td_vitals *vitals, td_http **ht
         return td_fail(error, TD_UNAVAILABLE, "http needs libmicrohttpd: %s", dlerror());
     td_socket socket;
     TD_TRY(td_socket_listen(&socket, address, error));
-    *http = mhd.start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer,
+    *http = mhd.start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC, 0, admit, NULL, answer,
                              (void *)vitals, MHD_OPTION_LISTEN_SOCKET, socket.fd,
-                             MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+                             MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS + 1,
+                             MHD_OPTION_NOTIFY_CONNECTION, count_connection, NULL,
                              MHD_OPTION_PER_IP_CONNECTION_LIMIT, (unsigned)MOST_FROM_ONE_HOST,
                              MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     if (!*http)

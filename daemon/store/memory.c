@@ -25,8 +25,9 @@ td_code td_memory_init(td_memory *memory, const td_settings *settings,
 /* gRPC's own threads may let go of a reply a moment after its call has ended. */
 static void await_last_buffers(const td_memory *memory)
 {
+    enum { PATIENCE_MS = 5000 };
     for (int ms = 0; memory->budget && td_budget_in_use(memory->budget) > 0; ms++) {
-        if (ms == 1000) {
+        if (ms == PATIENCE_MS) {
             td_log(TD_LOG_ERROR, "%" PRId64 " bytes of the budget were never given back",
                    td_budget_in_use(memory->budget));
             _exit(EXIT_FAILURE);

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from data_path import (
+    KIB,
     MAX,
     MIB,
     Feed,
@@ -27,6 +28,7 @@ from harness import (
     PATIENCE,
     TENSORD,
     Daemon,
+    assert_saved,
     failed_start,
     pb,
     refused,
@@ -34,9 +36,11 @@ from harness import (
     tensorctl,
     wait_until,
 )
+from operating import Clock, fetch, figures, http_address
 
 ONE = np.float32([1])
 VAST = 1 << 40
+DESCRIPTION = 256 * KIB
 SUM = pb.Step(reduce={"mode": "SUM"})
 
 
@@ -101,15 +105,15 @@ def test_padding_and_empty_axes_cost_nothing(frugal, message, shape):
 
 
 def test_a_cancelled_op_stops_short(start_daemon):
-    """Its output is in shared memory, which shows how far it came."""
-    daemon, size = start_daemon("--threads=1"), 512 * MIB
-    message = on_cpu(pool(np.uint8([7]), adaptive=[size]))
+    """Its output is in shared memory, which shows how far it came. The whole would take minutes."""
+    daemon, size = start_daemon("--threads=1", "--max-work=1000000", "--max-shared=4G"), 4096 * MIB
+    message = on_cpu(pool(np.uint8([7]), mode="LP", p=3, adaptive=[size]))
     with Registrar(daemon) as registrar, memory_file(size) as output:
         message.destinations.add(shared=extent(registrar.register(output), 0, size))
         call = daemon.stub.Execute.future(message)
         wait_until(lambda: os.pread(output, 1, 0) == b"\7" or call.done())
         assert call.cancel()
-        wait_until(lambda: daemon.stub.Status(pb.StatusRequest(), timeout=PATIENCE).requests)
+        wait_until(lambda: figures(daemon).requests)
         assert os.pread(output, 1, size // 2) == b"\0"
 
 
@@ -129,27 +133,34 @@ def test_the_daemon_serves_with_every_number_at_its_bound(start_daemon, beyond, 
     assert len(flags) > 15
     daemon = start_daemon(*flags, "--threads=2")
     daemon.assert_serves()
-    assert daemon.stub.Status(pb.StatusRequest()).memory.limit > 0
+    assert figures(daemon).memory.limit > 0
 
 
 def test_receive_slots(start_daemon):
-    """A new connection may be sending anything, so it cannot have the last slot."""
-    daemon = start_daemon("--receive-slots=3", "--max-wait=0")
+    """A connection can have half. A new one may be sending anything, so it cannot have the last."""
+    daemon = start_daemon("--receive-slots=4", "--max-wait=0")
     message = request(ONE, reduce=MAX)
-    declared = [("tensord-bytes", str(message.ByteSize()))]
+    daemon.execute(message)
     with contextlib.ExitStack() as stack:
 
-        def take_slot():
-            channel, feed = daemon.channel(), stack.enter_context(contextlib.closing(Feed()))
-            call = channel.stream_unary("/tensord.v1.Tensord/Execute").future(iter(feed))
+        def silent_call(channel):
+            feed = stack.enter_context(contextlib.closing(Feed()))
+            call = channel.stream_unary("/tensord.v1.Tensord/Execute").future(iter(feed), PATIENCE)
             stack.callback(call.cancel)
-            for _ in range(3):  # by which the daemon has seen the call
-                daemon.connect(channel=channel).Execute(message, metadata=declared)
+            return call
 
-        take_slot()
-        daemon.execute(message)
-        take_slot()
-        with refused("RESOURCE_EXHAUSTED", "3 receive-slots"):
+        def take_slot(channel):
+            before = figures(daemon).memory.intake
+            silent_call(channel)
+            wait_until(lambda: figures(daemon).memory.intake > before + MIB)
+
+        greedy = daemon.channel()
+        for _ in range(2):
+            take_slot(greedy)
+        with refused("RESOURCE_EXHAUSTED", "4 receive-slots"):
+            silent_call(greedy).result()
+        take_slot(daemon.channel())
+        with refused("RESOURCE_EXHAUSTED", "4 receive-slots"):
             daemon.connect().Execute(message)
         daemon.execute(message)
 
@@ -177,6 +188,24 @@ def test_max_message_to_the_byte(start_daemon):
         daemon.stub.Execute(sized(4096), metadata=metadata)
         with refused("RESOURCE_EXHAUSTED", "4097 bytes; max-message allows 4096"):
             daemon.stub.Execute(sized(4097), metadata=metadata)
+
+
+def test_a_description_has_a_limit_of_its_own(daemon):
+    with refused("INVALID_ARGUMENT", "name"):
+        daemon.execute(pb.ExecuteRequest(model="x" * (DESCRIPTION - 4)))
+    with refused(
+        "RESOURCE_EXHAUSTED", f"apart from tensor data, a message can have at most {DESCRIPTION}"
+    ):
+        daemon.execute(pb.ExecuteRequest(model="x" * (DESCRIPTION - 3)))
+
+
+def test_libtensord_needs_a_max_message_of_2m(start_daemon, rng):
+    server = start_daemon("--listen=127.0.0.1:0", "--max-message=2M").tcp_address
+    for size in MIB, MIB + 1:
+        x = rng.integers(0, 256, size, np.uint8)
+        np.save("x", x)
+        tensorctl("--server", server, "pool", "max", "x.npy", "--kernel=1", "-o", "y.npy")
+        assert_saved("y.npy", x)
 
 
 def test_the_limits_of_the_store_to_the_byte(start_daemon):
@@ -216,31 +245,73 @@ def test_max_connections_bounds_descriptor_sockets(start_daemon):
     wait_until(lambda: "max-connections" in daemon.log)
 
 
-def test_one_host_has_32_http_connections(start_daemon):
-    daemon = start_daemon("--http=127.0.0.1:0")
-    port = int(re.search(r"http://\S+:(\d+)", daemon.log)[1])
-    with contextlib.ExitStack() as stack:
-        *_, last, extra = (
-            stack.enter_context(socket.create_connection(("127.0.0.1", port), PATIENCE))
-            for _ in range(33)
-        )
-        assert extra.recv(1) == b""
-        last.send(b"GET /healthz HTTP/1.0\r\n\r\n")
-        assert b" 200 " in last.recv(100)
+class HttpPort(contextlib.ExitStack):
+    def __init__(self, daemon):
+        super().__init__()
+        self._address = tuple(http_address(daemon).split(":"))
+
+    def connect(self, host=2):
+        source = f"127.0.0.{host}", 0
+        return self.enter_context(socket.create_connection(self._address, PATIENCE, source))
+
+    @staticmethod
+    def answers(connection):
+        with contextlib.suppress(ConnectionError):
+            connection.send(b"GET /healthz HTTP/1.0\r\n\r\n")
+            return b" 200 " in connection.recv(100)
+        return False
+
+
+@pytest.mark.parametrize(("most", "next_host"), [(32, 2), (256, 10)], ids=["one host", "all"])
+def test_the_connections_of_the_http_port(start_daemon, most, next_host):
+    daemon = start_daemon("--http=127.0.0.1:0", env=Clock().env)
+    with HttpPort(daemon) as port:
+        *_, last = (port.connect(2 + number // 32) for number in range(most))
+        assert port.connect(next_host).recv(1) == b""
+        assert port.answers(last)
+        wait_until(lambda: port.answers(port.connect(next_host)))
+    assert ("the HTTP port has 256" in daemon.log) == (most == 256)
+
+
+def test_an_http_connection_may_idle_for_10_seconds(start_daemon):
+    clock = Clock()
+    daemon = start_daemon("--http=127.0.0.1:0", env=clock.env)
+
+    def skip_to(seconds):
+        """Each page is a turn of the port's loop, which begins by accepting and ends by closing."""
+        fetch(daemon, "/")
+        clock.skip_to(seconds)
+        for _ in range(2):
+            fetch(daemon, "/")
+
+    with HttpPort(daemon) as port:
+        patient, idle = port.connect(), port.connect()
+        skip_to(9)
+        assert port.answers(patient)
+        skip_to(11)
+        assert not port.answers(idle)
 
 
 def test_the_limits_of_text_files():
+    comments = ("#" * 4095 + "\n") * 4096
     lines = {
         "--config=file": ("#" * 8191, "#" * 8192, "more than 8191 bytes"),
         "--tokens=file": (f"a = {'a' * 4096}", f"a = {'a' * 4097}", "16 to 4096"),
         "--tokens=./file": (f"{'a' * 64} = {'a' * 16}", f"{'a' * 65} = {'a' * 16}", "1 to 64"),
-        "--config=./file": ("\n" * (16 * MIB - 1), "\n" * (16 * MIB), "smaller than 16 MiB"),
+        "--config=./file": (comments[1:], comments, "smaller than 16 MiB"),
     }
     for flag, (fits, over, phrase) in lines.items():
         Path("file").write_text(fits)
         failed_start("--check-config", flag, status=0)
         Path("file").write_text(over)
         assert phrase in failed_start(flag, status=2)
+
+
+def test_the_longest_token_gets_through(start_daemon):
+    Path("tokens").write_text(f"long = {'a' * 4096}")
+    server = start_daemon("--listen=127.0.0.1:0", "--tokens=tokens").tcp_address
+    done = tensorctl("--server", server, "status", env={"TENSORD_TOKEN": "a" * 4096})
+    assert "token long" in done.stdout
 
 
 def test_a_client_takes_48_addresses(daemon):

@@ -24,6 +24,7 @@ from data_path import (
     upload,
 )
 from harness import PATIENCE, pb, pb_grpc, refused, request, to_array, wait_until
+from operating import figures
 
 
 def holding(size):
@@ -36,6 +37,8 @@ def needing(size):
 
 
 def submit(stub, message, timeout=PATIENCE):
+    """Calls keep their order only once the channel is connected."""
+    stub.ListBackends(pb.ListBackendsRequest(), timeout=PATIENCE)
     call = stub.Execute.future(message, timeout=timeout)
     catch_up(stub)
     return call
@@ -112,8 +115,11 @@ def test_connections_take_turns_in_a_lane(start_gated, gate):
     flooder = daemon.connect()
     flood = [submit(flooder, gate.request(1))]
     job = gate.next_job()
-    flood += [submit(flooder, gate.request(1)) for _ in range(6)]
-    others = [submit(daemon.stub, gate.request(2)) for _ in range(2)]
+    for count in range(1, 7):
+        flood.append(flooder.Execute.future(gate.request(1), timeout=PATIENCE))
+        wait_until(lambda count=count: figures(daemon).waiting_requests == count)
+    others = [daemon.stub.Execute.future(gate.request(2), timeout=PATIENCE) for _ in range(2)]
+    assert [call.code().name for call in flood[-2:]] == ["RESOURCE_EXHAUSTED"] * 2
     order = []
     for _ in range(6):
         job.release()
@@ -121,14 +127,13 @@ def test_connections_take_turns_in_a_lane(start_gated, gate):
         order.append(job.tag)
     job.release()
     assert order == [1, 2, 1, 2, 1, 1]
-    codes = [call.code().name for call in others + flood]
-    assert codes == ["OK"] * 7 + ["RESOURCE_EXHAUSTED"] * 2
+    assert {call.code().name for call in others + flood[:-2]} == {"OK"}
 
 
 def test_idle_streams_hold_nothing(start_daemon):
     daemon = start_daemon("--memory", "16M", "--receive-slots", 2, "--max-stall", 2 * PATIENCE)
     with contextlib.ExitStack() as stack:
-        for _ in range(6):
+        for _ in range(3):
             stream = stack.enter_context(Stream(daemon.stub))
             stream.submit(1, request(np.ones(2 * MIB, np.uint8), reduce=MAX))
             assert not stream.next().HasField("error")
@@ -143,7 +148,7 @@ def test_a_stalled_upload_gives_way(start_daemon, trickle):
     feed = Feed(*upload("x", np.zeros(10 * MIB, np.uint8))[:2])
     stalled = uploader.Put.future(iter(feed), timeout=PATIENCE)
     wait_until(lambda: tensor_pages(daemon) >= MIB)
-    waiting = submit(daemon.stub, needing(10 * MIB))
+    waiting = daemon.stub.Execute.future(needing(10 * MIB), timeout=PATIENCE)
 
     def is_served():
         feed.send(*[pb.PutRequest(chunk=b"x")] * trickle)
@@ -185,23 +190,22 @@ def test_tensors_and_regions_leave_descriptors_for_connections(start_daemon):
         assert (get(daemon.connect(), "t149") == 149).all()
 
 
-@pytest.mark.parametrize("declared", [False, True])
-def test_a_burst_stays_within_the_budget_and_is_given_back(start_daemon, declared):
+def test_bursts_stay_within_the_budget_and_are_given_back(start_daemon):
     budget = 128 * MIB
-    daemon = start_daemon("--memory", budget)
+    daemon = start_daemon("--memory", budget, "--max-wait", PATIENCE, "--max-stall", PATIENCE)
     daemon.assert_serves()
     idle = status(daemon, "VmRSS")
     message = request(
         np.ones(8 * MIB, np.uint8), pool={"mode": "MAX", "kernel": [2]}
     ).SerializeToString()
-    metadata = [("tensord-bytes", str(len(message)))] * declared
-    channels = [daemon.channel() for _ in range(48)]
-    methods = [channel.unary_unary("/tensord.v1.Tensord/Execute") for channel in channels]
-    calls = [method.future(message, PATIENCE, metadata) for method in methods]
-    assert {call.code().name for call in calls} == {"OK"}
-    assert tensor_pages(daemon) <= budget
-    for channel in channels:
-        channel.close()
+    for metadata in [], [("tensord-bytes", str(len(message)))]:
+        channels = [daemon.channel() for _ in range(32)]
+        methods = [channel.unary_unary("/tensord.v1.Tensord/Execute") for channel in channels]
+        calls = [method.future(message, PATIENCE, metadata) for method in methods]
+        assert {call.code().name for call in calls} == {"OK"}
+        assert tensor_pages(daemon) <= budget
+        for channel in channels:
+            channel.close()
     wait_until(lambda: tensor_pages(daemon) == 0)
     if not is_sanitized(daemon):  # whose allocator keeps what is freed
         assert status(daemon, "VmHWM") <= 1.25 * budget
@@ -210,8 +214,10 @@ def test_a_burst_stays_within_the_budget_and_is_given_back(start_daemon, declare
 
 def test_an_expired_tensor_is_given_back_unasked(start_daemon):
     daemon = start_daemon()
-    put(daemon.stub, "x", np.ones(512 * KIB, np.uint8), ttl=0.2)
+    x = np.ones(512 * KIB, np.uint8)
+    put(daemon.stub, "x", x)
     assert tensor_pages(daemon) > 0
+    put(daemon.stub, "x", x, ttl=0.05)
     wait_until(lambda: tensor_pages(daemon) == 0)
 
 

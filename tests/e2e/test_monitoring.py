@@ -9,7 +9,7 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, empty_pb2, unknown_fields
 from harness import PATIENCE, failed_start, pb, plugin_folder, refused, request, wait_until
 from inference import Server, adder, failing
-from operating import HEALTH, NOT_SERVING, SERVICE_UNKNOWN, SERVING, fetch
+from operating import HEALTH, NOT_SERVING, SERVICE_UNKNOWN, SERVING, fetch, http_address
 
 HTTP = "--http=127.0.0.1:0"
 SERVICES = {
@@ -188,4 +188,4 @@ def test_the_http_port_has_nothing_else(start_daemon):
     assert fetch(daemon, "/")[0] == 404
     assert fetch(daemon, "/metrics", "POST")[0] == 405
     assert fetch(daemon, "/healthz", "HEAD") == (200, "")
-    assert "already in use" in failed_start("--http", re.search(r"http://(\S+)", daemon.log)[1])
+    assert "already in use" in failed_start("--http", http_address(daemon))

@@ -9,14 +9,20 @@ import numpy as np
 import pytest
 from harness import PATIENCE, TENSORCTL, Daemon, environment, pb, tensorctl, wait_until
 from mimic import Mimic
+from operating import figures, reserved_address
 from pki import serve_tls
 
 ANY_PORT = "--listen=127.0.0.1:0"
 
 
 def answered(daemon):
-    traffic = daemon.stub.Status(pb.StatusRequest(), timeout=PATIENCE).requests
-    return sum(outcome.count for each in traffic for outcome in each.outcomes)
+    return sum(outcome.count for each in figures(daemon).requests for outcome in each.outcomes)
+
+
+@pytest.fixture
+def address():
+    with reserved_address() as reserved:
+        yield reserved
 
 
 def crash(daemon):
@@ -47,8 +53,10 @@ def load(server, length, **env):
 
 
 @pytest.mark.parametrize("length", [8, 200_000, 2_000_000])
-def test_the_loss_of_daemons_fails_no_request(start_daemon, length):
-    daemons = doomed, leaving, staying = Daemon(ANY_PORT), *map(start_daemon, [ANY_PORT] * 2)
+def test_the_loss_of_daemons_fails_no_request(start_daemon, address, length):
+    doomed, staying = Daemon("--listen", address), start_daemon(ANY_PORT)
+    leaving = start_daemon(ANY_PORT)
+    daemons = doomed, leaving, staying
     with load(", ".join(each.tcp_address for each in daemons), length) as await_traffic:
         await_traffic(*daemons)
         crash(doomed)
@@ -58,10 +66,9 @@ def test_the_loss_of_daemons_fails_no_request(start_daemon, length):
         await_traffic(staying)
 
 
-def test_a_client_waits_for_a_tls_daemon_that_restarts(start_daemon):
-    _, (any_port, *tls) = serve_tls()
-    first = Daemon(any_port, *tls)
-    address = first.tcp_address
+def test_a_client_waits_for_a_tls_daemon_that_restarts(start_daemon, address):
+    _, (_, *tls) = serve_tls()
+    first = Daemon("--listen", address, *tls)
     with load(
         address.replace("127.0.0.1", "localhost"), 8, TENSORD_TLS_CA="ca.pem"
     ) as await_traffic:
@@ -70,11 +77,9 @@ def test_a_client_waits_for_a_tls_daemon_that_restarts(start_daemon):
         await_traffic(start_daemon("--listen", address, *tls))
 
 
-def test_resident_tensors_stay_with_the_first_daemon_that_answers(start_daemon):
-    gone, first, second = (start_daemon(ANY_PORT) for _ in range(3))
-    env = {"TENSORD_SERVER": ",".join(each.tcp_address for each in (gone, first, second))}
-    gone.process.terminate()
-    gone.process.wait(PATIENCE)
+def test_resident_tensors_stay_with_the_first_daemon_that_answers(start_daemon, address):
+    first, second = start_daemon(ANY_PORT), start_daemon(ANY_PORT)
+    env = {"TENSORD_SERVER": f"{address},{first.tcp_address},{second.tcp_address}"}
     np.save("x", np.int32([20, 22]))
     tensorctl("put", "x", "x.npy", env=env)
     for _ in range(4):

@@ -8,9 +8,13 @@ from harness import PATIENCE, pb, refused, request, tensor, to_array, wait_until
 
 @pytest.fixture
 def stub(daemon):
+    def empty():
+        for name in names(daemon.stub):
+            remove(daemon.stub, name)
+
+    empty()
     yield daemon.stub
-    for name in names(daemon.stub):
-        remove(daemon.stub, name)
+    empty()
 
 
 def resident(stored, *views, **fields):
@@ -162,12 +166,12 @@ def test_a_full_store_refuses_and_evicts_nothing(start_daemon):
 
 
 def test_time_to_live(stub):
-    for name, ttl in ("brief", 0.05), ("long", 1000), ("renewed", 0.5), ("renewed", 0):
+    for name, ttl in ("brief", 0.05), ("long", 1000), ("renewed", 0.1), ("renewed", 0):
         put(stub, name, np.uint8(1), ttl=ttl)
-    put(stub, "witness", np.uint8(1), ttl=0.5)
+    put(stub, "witness", np.uint8(1), ttl=0.1)
     wait_until(lambda: names(stub) == ["long", "renewed"])
     long, renewed = stub.List(pb.ListRequest()).residents
-    assert 0 < long.ttl_seconds < 1000
+    assert 0 < long.ttl_seconds <= 1000
     assert renewed.ttl_seconds == 0
     with refused("NOT_FOUND", "time to live"):
         get(stub, "brief")

@@ -7,7 +7,6 @@ import re
 import socket
 import struct
 import subprocess
-import time
 from pathlib import Path
 
 import grpc
@@ -29,7 +28,7 @@ from harness import (
     to_array,
     wait_until,
 )
-from operating import HEALTH, SERVING, reload
+from operating import HEALTH, SERVING, Clock, reload
 from pki import HOUR, THIS_MACHINE, Certificate, serve_tls
 
 ALICE, ALICE_NEXT, BOB, OLD = (letter * 32 for letter in "abcd")
@@ -66,13 +65,19 @@ class Caller:
 
 
 @pytest.fixture
-def secure(start_daemon):
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def secure(request, start_daemon):
     """A daemon that takes both tokens and certificates. `connect_as` gives a TLS connection."""
     authority, flags = serve_tls()
     Path("tokens").write_text(
         f"alice = {ALICE}\nalice = {ALICE_NEXT} 2999-01-01\nbob = {BOB}\nold = {OLD} 2020-01-01\n"
     )
-    daemon = start_daemon(*flags, "--tokens=tokens", "--tls-client-ca=ca.pem")
+    env = request.getfixturevalue("clock").env if "clock" in request.fixturenames else {}
+    daemon = start_daemon(*flags, "--tokens=tokens", "--tls-client-ca=ca.pem", env=env)
     daemon.authority = authority
     with contextlib.ExitStack() as stack:
         daemon.connect_as = lambda client=None: stack.enter_context(
@@ -162,8 +167,9 @@ def test_every_method_but_health_needs_credentials(secure):
             channel.unary_unary(method)(b"", timeout=PATIENCE)
     assert channel.unary_unary(HEALTH + "Check")(b"", timeout=PATIENCE) == SERVING
     assert next(channel.unary_stream(HEALTH + "Watch")(b"", timeout=PATIENCE)) == SERVING
-    assert secure.ctl_json("status")["refused_calls"] == len(methods)
-    assert "refused a call from" in secure.log
+    wait_until(lambda: secure.ctl_json("status")["refused_calls"] == len(methods))
+    seconds = secure.stub.Status(pb.StatusRequest(), timeout=PATIENCE).uptime_seconds
+    assert 1 <= secure.log.count("refused a call from") <= 1 + seconds
 
 
 def test_a_strangers_health_request_is_never_read(secure):
@@ -319,15 +325,15 @@ def test_users_are_kept_apart(start_daemon):
             other.Execute(read)
 
 
-def test_expiry_reaches_open_connections_and_streams(secure):
-    brief = Certificate("brief", secure.authority, lasts=4)
+def test_expiry_reaches_open_connections_and_streams(secure, clock):
+    brief = Certificate("brief", secure.authority, lasts=HOUR // 4)
     Path("tokens").write_text(f"bob = {BOB} {brief.expires:%FT%TZ}")
     reload(secure)
     callers = Caller(secure.connect_as(brief)), Caller(secure.connect_as(), BOB)
     with callers[0].stream() as first, callers[1].stream() as second:
         first()
         second()
-        wait_until(lambda: time.time() > brief.expires.timestamp() + 0.1)
+        clock.skip_to(HOUR // 4)
         for call in first, second, callers[0].name, callers[1].name:
             with refused("UNAUTHENTICATED", "expired"):
                 call()

@@ -13,14 +13,15 @@ import pytest
 from harness import (
     PATIENCE,
     TENSORD,
+    Daemon,
     failed_start,
     pb,
     refused,
     request,
-    tensor,
     tensorctl,
     wait_until,
 )
+from operating import figures
 
 SUM = {"mode": "SUM"}
 
@@ -35,6 +36,7 @@ def test_max_message(start_daemon):
     assert daemon.compute(np.ones(65000, np.uint8), reduce=SUM) == 65000
     with refused("RESOURCE_EXHAUSTED", "max-message allows 65536"):
         daemon.compute(np.ones(65536, np.uint8), reduce=SUM)
+    daemon.execute(stretch(65536))
     with refused("RESOURCE_EXHAUSTED", "outputs", "max-message allows 65536"):
         daemon.execute(stretch(65537))
     with refused("RESOURCE_EXHAUSTED", "1000000 bytes; max-message"):
@@ -42,11 +44,6 @@ def test_max_message(start_daemon):
     with refused("RESOURCE_EXHAUSTED"):
         daemon.compute(np.ones(8 << 20, np.uint8), reduce=SUM)
     daemon.assert_serves()
-
-
-def test_a_description_has_a_limit_of_its_own(daemon):
-    with refused("RESOURCE_EXHAUSTED", "apart from tensor data"):
-        daemon.compute(tensor(np.float32(1), name="x" * (1 << 20)), reduce=SUM)
 
 
 def test_memory(start_daemon):
@@ -57,6 +54,23 @@ def test_memory(start_daemon):
         daemon.compute(np.ones(5 << 20, np.uint8), reduce=SUM)
     for _ in range(10):
         assert daemon.compute(np.ones(1 << 20, np.uint8), reduce=SUM) == 1 << 20
+
+
+@pytest.mark.parametrize(("written", "budget"), [("268435456", 128 << 20), ("max", None)])
+def test_the_default_memory_is_half_of_a_cgroup_v2_limit(written, budget):
+    apart = "unshare --map-root-user --mount"
+    if subprocess.run([*apart.split(), "true"], check=False).returncode:
+        pytest.skip("cannot make a mount namespace")
+    Path("cgroup").mkdir()
+    Path("cgroup/memory.max").write_text(f"{written}\n")
+    confine = 'mount --bind cgroup /sys/fs/cgroup; exec "$@"'
+    launcher = Path("launcher")
+    launcher.write_text(f"#!/bin/sh\nexec {apart} sh -ec '{confine}' sh '{TENSORD}' \"$@\"")
+    launcher.chmod(0o700)
+    with contextlib.closing(Daemon(program=launcher.resolve())) as confined:
+        limit = figures(confined).memory.limit
+    ram = int(Path("/proc/meminfo").read_text().split()[1]) << 10
+    assert limit == (budget or ram // 2)
 
 
 def test_max_steps(start_daemon):
@@ -108,14 +122,17 @@ def test_max_calls_holds_back_one_connection_only(start_gated, gate):
 def test_max_connections(start_daemon):
     daemon = start_daemon("--max-connections", 1)
 
-    def lists(stub):
-        return stub.ListBackends.future(pb.ListBackendsRequest()).code() == grpc.StatusCode.OK
+    def lists():
+        """A channel that stayed open would try again by itself, and take the only place."""
+        with daemon.channel() as channel:
+            method = daemon.connect(channel=channel).ListBackends
+            return not method.future(pb.ListBackendsRequest(), timeout=PATIENCE).exception()
 
     with socket.socket(socket.AF_UNIX) as only:
         only.connect(str(daemon.path))
-        assert not lists(daemon.connect())
+        assert not lists()
         wait_until(lambda: "max-connections" in daemon.log)
-    wait_until(lambda: lists(daemon.connect()))
+    wait_until(lists)
 
 
 def test_log_level(start_daemon):
@@ -181,7 +198,7 @@ def test_only_a_stale_socket_is_replaced(start_daemon):
         other.listen()
         assert "another program is listening" in failed_start("--listen", "unix:old")
     start_daemon("--listen", "unix:old")
-    assert "cpu" in tensorctl("--server", "unix:old", "backends").stdout
+    assert "cpu" in tensorctl("--server", "unix:old", "status").stdout
 
 
 def test_client_and_daemon_agree_on_the_default_socket():
@@ -190,6 +207,6 @@ def test_client_and_daemon_agree_on_the_default_socket():
         process = stack.enter_context(subprocess.Popen([TENSORD], env=env, stderr=subprocess.PIPE))
         stack.callback(process.send_signal, signal.SIGTERM)
         assert any(b"listening on" in line for line in process.stderr)
-        assert "cpu" in tensorctl("backends", env=env | {"TENSORD_SERVER": ""}).stdout
+        assert "cpu" in tensorctl("status", env=env | {"TENSORD_SERVER": ""}).stdout
         process.send_signal(signal.SIGTERM)
         assert process.wait(PATIENCE) == 0
