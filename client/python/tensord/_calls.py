@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._conversation import Conversation, Session, ask, persist
-from ._exchange import Request, execute
-from ._protocol import DTYPE_NAMES
+from ._exchange import execute
+from ._protocol import DTYPE_NAMES, Request
 from ._results import Backend, Results, Stored
 from ._steps import Step, names
 from ._tensors import Array, Resident
@@ -30,19 +30,19 @@ def run(
     It gives the values named in `outputs`, or else those of the last step. The first of them stay
     on the daemon instead, under the names in `store`, for `ttl` seconds or for good.
     """
-    request = Request(
-        steps=[step.message for step in ([steps] if isinstance(steps, Step) else steps)],
-        outputs=names(outputs),
-        destinations=[{"resident": name, "ttl_seconds": ttl} for name in names(store)],
-    )
-    return execute(session, request, _named(inputs))
+    encoded = steps.encoded if isinstance(steps, Step) else b"".join([s.encoded for s in steps])
+    if outputs or store:
+        destinations = [{"resident": name, "ttl_seconds": ttl} for name in names(store)]
+        encoded += Request(outputs=names(outputs), destinations=destinations).SerializeToString()
+    return execute(session, encoded, _named(inputs), stores=bool(store))
 
 
 def infer(
     session: Session, model: str, inputs: object, *, outputs: str | Sequence[str] = ()
 ) -> Conversation[Results]:
     """Runs the daemon's model NAME or NAME:VERSION, and gives all of its outputs or some."""
-    return execute(session, Request(model=model, outputs=names(outputs)), _named(inputs))
+    encoded = Request(model=model, outputs=names(outputs)).SerializeToString()
+    return execute(session, encoded, _named(inputs), stores=False)
 
 
 def _named(inputs: object) -> Mapping[str, object]:
@@ -69,7 +69,8 @@ def pool(
     backend: str | None = None,
 ) -> Conversation[Array]:
     """Pools over as many axes as `kernel` or `adaptive` has values, or globally."""
-    options = {name: value for name, value in locals().items() if name not in ("session", "x")}
+    options = dict(locals())
+    del options["session"], options["x"]
     return (yield from run(session, Step("pool", **options), x))[0]
 
 
@@ -87,7 +88,7 @@ def reduce(
     backend: str | None = None,
 ) -> Conversation[Array]:
     """Reduces over some axes or all, taking the elements where `mask` is true."""
-    if axes is not None and np.size(axes) == 0:
+    if not isinstance(axes, int | None) and np.size(axes) == 0:
         raise ValueError("axes is empty; name at least one, or leave it out for all")
     step = Step(
         "reduce",

@@ -30,6 +30,8 @@ def message_type(name: str) -> Any:
     return _classes[f"tensord.v1.{name}"]
 
 
+Request, Response = message_type("ExecuteRequest"), message_type("ExecuteResponse")
+
 DTYPE_NAMES: dict[int, str] = {
     value.number: value.name.lower()
     for value in _pool.FindEnumTypeByName("tensord.v1.DataType").values

@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ._tensors import Array
 
 
-@dataclasses.dataclass(frozen=True)
-class StepReport:
+class StepReport(NamedTuple):
     backend: str
     device: str
     seconds: float

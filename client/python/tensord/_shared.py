@@ -9,6 +9,7 @@ import socket
 import struct
 import threading
 import weakref
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +21,19 @@ _PATIENCE_SECONDS = 5
 _MOST_SPARES, _MOST_SPARE_BYTES = 32, 256 << 20
 
 
+class Region(NamedTuple):
+    """What a daemon calls a block, for as long as that connection lasts."""
+
+    link: socket.socket
+    id: int
+
+
 class Block(mmap.mmap):
     """A sealed memfd, which lasts for as long as an array refers to it."""
 
     fd: int
     address: int
-    link: socket.socket | None = None  # that it is registered on
-    region = 0
+    region: Region | None = None
 
     @classmethod
     def create(cls, size: int) -> "Block":
@@ -43,10 +50,10 @@ class Block(mmap.mmap):
         return block
 
 
-def _unregister(link: socket.socket, region: int, owner: int) -> None:
+def _unregister(region: Region, owner: int) -> None:
     if os.getpid() == owner:  # a forked child shares the socket
         with contextlib.suppress(OSError):
-            link.send(_PACKET.pack(_UNREGISTER, region), socket.MSG_NOSIGNAL)
+            region.link.send(_PACKET.pack(_UNREGISTER, region.id), socket.MSG_NOSIGNAL)
 
 
 def _is_closed(link: socket.socket) -> bool:
@@ -59,10 +66,10 @@ def _is_closed(link: socket.socket) -> bool:
 class SharedMemory:
     def __init__(self, socket_path: str) -> None:
         self._path = socket_path + ".fd"
-        self._lock = threading.Lock()  # guards the next two, and is held while a block registers
+        self._link_lock = threading.Lock()  # held while a block registers, which may take long
         self._link: socket.socket | None = None
+        self._lock = threading.Lock()  # guards the next two
         self._callers: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
-        self._spares_lock = threading.Lock()
         self._spares: list[Block] = []  # the last returned last
 
     def allocate(self, size: int) -> Block:
@@ -88,7 +95,7 @@ class SharedMemory:
         return None
 
     def borrow(self, size: int) -> Block:
-        with self._spares_lock:
+        with self._lock:
             for index, block in reversed(list(enumerate(self._spares))):
                 if size <= len(block) <= 4 * size:
                     return self._spares.pop(index)
@@ -98,41 +105,48 @@ class SharedMemory:
         """Only after a reply: until then, the daemon may still write to the block."""
         if len(block) > _MOST_SPARE_BYTES:
             return
-        with self._spares_lock:
+        with self._lock:
             spares = self._spares
             spares.append(block)
             while len(spares) > _MOST_SPARES or sum(map(len, spares)) > _MOST_SPARE_BYTES:
                 del spares[0]
 
-    def register(self, block: Block, timeout: float | None) -> int:
-        """The block's region, or 0 if the daemon will not have it."""
-        with self._lock:
+    def known_region(self, block: Block) -> Region | None:
+        """Never waits, and may not have heard yet that the daemon has gone."""
+        region = block.region
+        return region if region and region.link is self._link else None
+
+    def register(self, block: Block, timeout: float | None) -> None:
+        """Gives the block a region, if the daemon will have it."""
+        with self._link_lock:
             try:
                 link = self._connect()
-                if block.link is not link:
-                    link.settimeout(min(timeout or _PATIENCE_SECONDS, _PATIENCE_SECONDS))
-                    socket.send_fds(link, [_PACKET.pack(_REGISTER, 0)], [block.fd])
-                    code, region = _PACKET.unpack(link.recv(_PACKET.size))
-                    if code != 0:
-                        return 0
-                    block.link, block.region = link, region
-                    weakref.finalize(block, _unregister, link, region, os.getpid())
+                if self.known_region(block):
+                    return
+                link.settimeout(min(timeout or _PATIENCE_SECONDS, _PATIENCE_SECONDS))
+                socket.send_fds(link, [_PACKET.pack(_REGISTER, 0)], [block.fd])
+                code, number = _PACKET.unpack(link.recv(_PACKET.size))
+                if code == 0:
+                    block.region = Region(link, number)
+                    weakref.finalize(block, _unregister, block.region, os.getpid())
             except BaseException as error:
                 self._disconnect()  # a late answer would be taken for the next one's
                 if not isinstance(error, OSError | struct.error):
                     raise
-                return 0
-            return block.region
 
-    def was_lost(self, block: Block) -> bool:
-        """Whether the daemon that the block was registered with has gone."""
-        with self._lock:
-            return block.link is not self._link or not self._link or _is_closed(self._link)
+    def check_link(self) -> None:
+        """Forgets all regions if their daemon has gone."""
+        with self._link_lock:
+            if self._link and _is_closed(self._link):
+                self._disconnect()
+
+    def was_lost(self, region: Region) -> bool:
+        return region.link is not self._link
 
     def close(self) -> None:
-        with self._lock:
+        with self._link_lock:
             self._disconnect()
-        with self._spares_lock:
+        with self._lock:
             self._spares.clear()
 
     def _connect(self) -> socket.socket:

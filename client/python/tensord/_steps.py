@@ -1,15 +1,16 @@
 """Steps, in the words of graph files. The daemon checks what they mean."""
 
+import functools
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._protocol import Message, fill, message_type
+from ._protocol import Request, fill, message_type
 
-_Step = message_type("Step")
 _BINARY = [name.lower() for name in list(message_type("Binary").Mode.keys())[1:]]
-_KINDS = [field.name for field in _Step.DESCRIPTOR.oneofs_by_name["op"].fields]
+_KINDS = [field.name for field in message_type("Step").DESCRIPTOR.oneofs_by_name["op"].fields]
 
 
 class Step:
@@ -28,18 +29,39 @@ class Step:
         comment: str | None = None,
         **options: Any,
     ) -> None:
-        if op in _BINARY:
-            op, options = "binary", {"mode": op, **options}
-        elif op == "pool":
-            options = _spell_out_pool(**options)
-        elif op not in _KINDS:
-            raise ValueError(f"op is {op!r}; it must be one of {', '.join(_KINDS + _BINARY)}")
-        self.message: Message = _Step(inputs=names(inputs), outputs=names(outputs), backend=backend)
-        fill(getattr(self.message, op), options)
+        fields = op, names(inputs), names(outputs), backend, options
+        try:
+            key = pickle.dumps(fields)
+        except (pickle.PicklingError, TypeError, AttributeError):  # such as a generator
+            self.encoded = _encode(*fields)
+        else:
+            self.encoded = _recall(key)
 
 
-def names(given: str | Sequence[str]) -> Sequence[str]:
-    return [given] if isinstance(given, str) else given
+@functools.lru_cache(1024)
+def _recall(key: bytes) -> bytes:
+    """Encoding a step takes longer than running a small one. Pickles make the keys, since options
+    may be lists, and since 0 == -0.0 == False."""
+    return _encode(*pickle.loads(key))
+
+
+def _encode(
+    op: str, inputs: list[str], outputs: list[str], backend: str | None, options: dict[str, Any]
+) -> bytes:
+    """As a request of that one step. Protobuf joins such requests when their bytes are joined."""
+    if op in _BINARY:
+        op, options = "binary", {"mode": op, **options}
+    elif op == "pool":
+        options = _spell_out_pool(**options)
+    elif op not in _KINDS:
+        raise ValueError(f"op is {op!r}; it must be one of {', '.join(_KINDS + _BINARY)}")
+    request = Request()
+    fill(getattr(request.steps.add(inputs=inputs, outputs=outputs, backend=backend), op), options)
+    return bytes(request.SerializeToString())
+
+
+def names(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _spell_out_pool(

@@ -1,6 +1,7 @@
 """What a call takes as an input, and how arrays are described."""
 
 import dataclasses
+import functools
 import operator
 import sys
 from collections.abc import Sequence
@@ -50,7 +51,7 @@ class Resident:
     __iter__ = None  # or Python would index it for ever
 
 
-def as_array(source: Any) -> Array:
+def _as_array(source: Any) -> Array:
     """Copies nothing that offers its memory."""
     if isinstance(source, np.ma.MaskedArray):
         raise TypeError("a masked array would lose its mask; pass x.data, with mask=~x.mask")
@@ -67,30 +68,45 @@ def describe(source: object, tensor: Message) -> Array | None:
         tensor.resident = source.name
         tensor.views.extend(source.views)
         return None
-    typed = source if isinstance(source, Typed) else Typed(source)
+    name = None
+    if isinstance(source, Typed):
+        if source.quant:
+            fill(tensor, {"quant": source.quant})
+        source, name = source.array, source.dtype
+    array, name = (source, name) if type(source) is np.ndarray else _convert(source, name)
+    tensor.dtype = _dtype_number(array.dtype, name)
+    tensor.shape.extend(array.shape)
+    return array
+
+
+def _convert(source: Any, name: str | None) -> tuple[Array, str | None]:
     torch = sys.modules.get("torch")
-    if torch and isinstance(typed.array, torch.Tensor) and typed.array.dtype == torch.bfloat16:
+    if torch and isinstance(source, torch.Tensor) and source.dtype == torch.bfloat16:
         # NumPy takes these by none of its protocols.
-        bits = as_array(typed.array.view(torch.int16)).view(np.uint16)
-        typed = Typed(bits, typed.dtype or "bfloat16", typed.quant)
-    array = as_array(typed.array)
-    name = typed.dtype or array.dtype.name
+        return _as_array(source.view(torch.int16)).view(np.uint16), name or "bfloat16"
+    return _as_array(source), name
+
+
+@functools.cache  # NumPy takes microseconds to name a type
+def _dtype_number(held: np.dtype[Any], given: str | None) -> int:
+    name = given or held.name
     if name not in _DTYPE_NUMBERS:
         raise TypeError(f"dtype is {name}; it must be one of {', '.join(_DTYPE_NUMBERS)}")
-    if name != array.dtype.name and (name, array.dtype.name) != ("bfloat16", "uint16"):
-        raise TypeError(f"dtype is {name}, but the array holds {array.dtype.name}")
-    tensor.dtype = _DTYPE_NUMBERS[name]
-    tensor.shape.extend(array.shape)
-    if typed.quant:
-        fill(tensor, {"quant": typed.quant})
-    return array
+    if name != held.name and (name, held.name) != ("bfloat16", "uint16"):
+        raise TypeError(f"dtype is {name}, but the array holds {held.name}")
+    return _DTYPE_NUMBERS[name]
+
+
+def little_endian(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return dtype if dtype.isnative and np.little_endian else dtype.newbyteorder("<")
 
 
 def raw_bytes(array: Array) -> NDArray[np.uint8]:
     """Row-major and little-endian. It is a view where the array already is."""
-    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    return np.ascontiguousarray(array, little_endian(array.dtype)).reshape(-1).view(np.uint8)
 
 
-def numpy_type(name: str) -> np.dtype[Any]:
+def numpy_type(number: int) -> str:
     """bfloat16 is ml_dtypes' type once that package is imported, and else uint16."""
-    return np.dtype("uint16" if name == "bfloat16" and name not in np.sctypeDict else name)
+    name = DTYPE_NAMES[number]
+    return "uint16" if name == "bfloat16" and name not in np.sctypeDict else name

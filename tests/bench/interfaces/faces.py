@@ -92,7 +92,7 @@ def execute_request(case: Case) -> Any:
                 name=name, dtype=x.dtype.name.upper(), shape=x.shape, data=x.tobytes()
             )
     for each in case.steps:
-        request.steps.add().ParseFromString(tensord.Step(**each).message.SerializeToString())
+        request.MergeFromString(tensord.Step(**each).encoded)
     if case.kind == "put":
         request.destinations.add(resident="x")
     return request
