@@ -7,7 +7,7 @@
 
 #include <tensord/status.h>
 
-enum { TD_LONGEST_VARINT = 10 };
+enum { TD_LONGEST_VARINT = 10, TD_VARINT_BATCH = 64 };
 
 /* The low three bits of a field's key. */
 typedef enum td_wire_type {
@@ -36,6 +36,9 @@ void td_span_copy(void *target, td_span span);
 void td_span_take(td_span *span, void *target, size_t count);
 
 td_code td_span_take_field(td_span *span, td_wire_field *field, td_error *error);
+
+/* Takes one or more of a packed run, and gives their count: 0 if the first is not valid. */
+size_t td_span_take_varints(td_span *span, uint64_t values[static TD_VARINT_BATCH]);
 
 /* False if it is cut short or too long. */
 static inline bool td_span_take_varint(td_span *span, uint64_t *value)

@@ -29,31 +29,65 @@ static td_code fill_floats(filling *f, td_span run, td_error *error)
     return TD_OK;
 }
 
-static td_code fill_integers(filling *f, td_span run, td_error *error)
+/* What the element stands for. Protobuf lets an int32 come without its sign extended. */
+static inline uint64_t value_of(uint64_t varint, size_t size, bool is_signed)
+{
+    return is_signed && size < 8 ? (uint64_t)(int32_t)varint : varint;
+}
+
+/* Not 0 if the value is out of range. */
+static inline uint64_t excess_of(uint64_t value, size_t size, bool is_signed)
+{
+    const uint64_t mask = UINT64_MAX >> (64 - 8 * size);
+    return (value + (is_signed ? mask / 2 + 1 : 0)) & ~mask;
+}
+
+/* False if any is out of range. Inlined for each size. */
+static inline __attribute__((always_inline)) bool
+narrow(char *restrict target, const uint64_t *varints, size_t count, size_t size, bool is_signed)
+{
+    uint64_t excess = 0;
+    for (size_t i = 0; i < count; i++) {
+        excess |= excess_of(value_of(varints[i], size, is_signed), size, is_signed);
+        memcpy(target + i * size, &varints[i], size);
+    }
+    return excess == 0;
+}
+
+static td_code store_integers(filling *f, const uint64_t *varints, size_t count, td_error *error)
 {
     const td_dtype dtype = f->tensor->spec.dtype;
     const bool is_signed = td_dtype_class_of(dtype) == TD_CLASS_SIGNED;
-    const uint64_t mask = UINT64_MAX >> (64 - 8 * f->size), bias = is_signed ? mask / 2 + 1 : 0;
-    void *data = f->tensor->data;
-    for (uint64_t value; run.length > 0; f->count++) {
-        if (!td_span_take_varint(&run, &value))
+    char *target = (char *)f->tensor->data + f->count * f->size;
+    if (dtype == TD_BOOL) {
+        for (size_t i = 0; i < count; i++)
+            target[i] = (char)(varints[i] != 0);
+        return TD_OK;
+    }
+    if (f->size == 1   ? narrow(target, varints, count, 1, is_signed)
+        : f->size == 2 ? narrow(target, varints, count, 2, is_signed)
+        : f->size == 4 ? narrow(target, varints, count, 4, is_signed)
+                       : narrow(target, varints, count, 8, is_signed))
+        return TD_OK;
+    size_t at = 0;
+    while (!excess_of(value_of(varints[at], f->size, is_signed), f->size, is_signed))
+        at++;
+    return td_invalid(error, "contents[%zu] is %" PRId64 ", which %s cannot hold", f->count + at,
+                      (int64_t)value_of(varints[at], f->size, is_signed),
+                      td_datatype_of(dtype)->name);
+}
+
+static td_code fill_integers(filling *f, td_span run, td_error *error)
+{
+    while (run.length > 0) {
+        uint64_t varints[TD_VARINT_BATCH];
+        const size_t count = td_span_take_varints(&run, varints);
+        if (count == 0)
             return td_invalid(error, "contents ends within an element");
-        if (f->count == f->most)
+        if (count > f->most - f->count)
             return wrong_count(f, "too many", error);
-        /* Protobuf lets an int32 come without its sign extended. */
-        if (is_signed && f->size < 8)
-            value = (uint64_t)(int32_t)value;
-        if (dtype == TD_BOOL)
-            value = value != 0;
-        if (value + bias > mask)
-            return td_invalid(error, "contents[%zu] is %" PRId64 ", which %s cannot hold", f->count,
-                              (int64_t)value, td_datatype_of(dtype)->name);
-        switch (f->size) {
-        case 1: ((uint8_t *)data)[f->count] = (uint8_t)value; break;
-        case 2: ((uint16_t *)data)[f->count] = (uint16_t)value; break;
-        case 4: ((uint32_t *)data)[f->count] = (uint32_t)value; break;
-        default: ((uint64_t *)data)[f->count] = value;
-        }
+        TD_TRY(store_integers(f, varints, count, error));
+        f->count += count;
     }
     return TD_OK;
 }

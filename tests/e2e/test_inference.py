@@ -148,6 +148,15 @@ def test_every_type_raw_and_typed(server, rng, dtype):
             assert server.raw.ModelInfer(message).raw_output_contents == [x.T.tobytes()]
 
 
+@pytest.mark.parametrize("bits", [7, 14, 15, 28, 29, 64])
+def test_typed_integers_of_mixed_lengths(server, rng, bits):
+    """Enough of them to cross the edges of gRPC's slices."""
+    shifts = rng.integers(64 - bits, 64, (200, 300), np.uint64)
+    x = rng.integers(0, 2**64, shifts.shape, np.uint64) >> shifts
+    message = typed_request("uint64", x, uint64_contents=x.ravel().tolist())
+    assert server.raw.ModelInfer(message).raw_output_contents == [x.T.tobytes()]
+
+
 def test_contents_may_come_unpacked_and_in_runs(server):
     def field(number, payload):
         return bytes([number << 3 | 2, len(payload)]) + payload
@@ -157,6 +166,11 @@ def test_contents_may_come_unpacked_and_in_runs(server):
     call = server.channel().unary_unary("/inference.GRPCInferenceService/ModelInfer")
     reply = oip.ModelInferResponse.FromString(call(field(1, b"add") + field(5, tensor)))
     assert reply.raw_output_contents == [np.float32([2, 3, 4]).tobytes()]
+
+    endless = field(3, b"\1" + b"\x80" * 10 + b"\1" * 90)
+    tensor = raw_request("", x=np.zeros((1, 91), np.int64)).inputs[0].SerializeToString()
+    with refused("INVALID_ARGUMENT", "ends within an element"):
+        call(field(1, b"int64") + field(5, tensor + field(5, endless)))
 
 
 @pytest.mark.parametrize("length", [4, 400])
