@@ -57,6 +57,9 @@ void td_inflow_add(td_inflow *flow, void *place, size_t bytes)
 
 td_code td_inflow_fill(td_inflow *flow, td_span chunk, td_error *error)
 {
+    if (chunk.length > TD_CHUNK_BYTES)
+        return td_invalid(error, "a chunk has %zu bytes; it can have at most %d", chunk.length,
+                          TD_CHUNK_BYTES);
     if (chunk.length > flow->left)
         return td_invalid(error, "a chunk has %zu bytes; the tensors lack only %zu", chunk.length,
                           flow->left);

@@ -40,5 +40,5 @@ typedef struct td_inflow {
 
 void td_inflow_add(td_inflow *flow, void *place, size_t bytes);
 
-/* Fails, and copies nothing, if the chunk is longer than what is left. */
+/* Fails, and copies nothing, if the chunk is longer than what is left, or than any may be. */
 td_code td_inflow_fill(td_inflow *flow, td_span chunk, td_error *error);

@@ -68,7 +68,7 @@ def test_a_damaged_message_ends_only_itself(daemon):
 def test_chunks_both_ways(daemon, rng):
     x = rng.integers(0, 256, 5 * MIB + 2, np.uint8)
     with Stream(daemon.stub) as stream:
-        stream.send(announce(x, pool=HALVE), *chunks(x, 777_777))
+        stream.send(announce(x, pool=HALVE), *chunks(x[:MIB], MIB), *chunks(x[MIB:], 777_777))
         stream.close()
         first, *rest = stream.replies
     assert first.outputs[0] == tensor(halved(x), data=b"")
@@ -76,11 +76,12 @@ def test_chunks_both_ways(daemon, rng):
 
 
 def test_bad_chunks_end_only_their_request(daemon):
-    x = np.arange(8, dtype=np.uint8)
+    x, large = np.arange(8, dtype=np.uint8), np.zeros(2 * MIB, np.uint8)
     with Stream(daemon.stub) as stream:
         for messages, phrase in [
             ([announce(x, reduce=MAX), chunks(x, 5)[0]], "3 bytes short"),
             ([announce(x[:7], reduce=MAX), *chunks(x, 2)], "lack only 1"),
+            ([announce(large, reduce=MAX), *chunks(large, MIB + 1)], f"at most {MIB}"),
             ([announce(x, reduce={"mode": 99}), *chunks(x, 2)], "mode is 99"),
             (chunks(x, 2), "after a request that lacks data"),
         ]:
