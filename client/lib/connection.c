@@ -130,6 +130,13 @@ gpr_timespec td_grpc_time(int64_t ns)
                : gpr_inf_past(GPR_CLOCK_MONOTONIC);
 }
 
+/* Which of these gRPC sees depends on whether the other end had read our bytes, and on when. */
+static bool is_hang_up(const char *details)
+{
+    return strstr(details, "Socket closed") || strcasestr(details, "Connection reset") ||
+           strstr(details, "Broken pipe");
+}
+
 td_code td_client_explain(const td_client *client, td_code code, bool was_lost, grpc_slice details,
                           td_error *error)
 {
@@ -144,7 +151,7 @@ td_code td_client_explain(const td_client *client, td_code code, bool was_lost, 
     if (cause != 0)
         td_error_set(error, code, "%s", strerror(cause));
     /* A TLS port hangs up on plaintext without a word. */
-    if (error && !path && !client->uses_tls && strstr(error->message, "Socket closed"))
+    if (error && !path && !client->uses_tls && is_hang_up(error->message))
         td_error_prefix(error, "it hung up, so it has stopped or it speaks only TLS");
     td_error_prefix(error, "cannot reach tensord at %s", client->address);
     return code;
