@@ -12,20 +12,13 @@
 enum {
     TD_CONTROL_FD = 3,
     TD_MOST_GREETED = 16,
+    TD_MOST_RIDERS = 32,           /* runs in one order */
     TD_DESK_BYTES = 4 << 20,       /* of which only those that are touched take memory */
     TD_DESK_OUTPUT_BYTES = 1 << 18 /* a copy of less is quicker than asking for a place */
 };
 
-/* The child's arguments. Settings follow, as NAME=VALUE. */
-enum {
-    TD_ARG_VERSION = 1,
-    TD_ARG_PATH,
-    TD_ARG_NAME,
-    TD_ARG_THREADS,
-    TD_ARG_MEMORY,
-    TD_ARG_LOG,
-    TD_ARG_SETTINGS
-};
+/* The child's arguments. Settings follow as NAME=VALUE, `memory` among them. */
+enum { TD_ARG_VERSION = 1, TD_ARG_PATH, TD_ARG_NAME, TD_ARG_THREADS, TD_ARG_LOG, TD_ARG_SETTINGS };
 
 typedef struct td_greeting {
     td_error error; /* TD_OK if the plugin opened */
@@ -41,10 +34,18 @@ typedef struct td_spot {
     td_device_buffer *buffer;
 } td_spot;
 
+/* One of an order's runs. Its operands follow those of the run before. */
+typedef struct td_desk_run {
+    td_plan *plan;
+    int32_t input_count, output_count;
+    double seconds; /* that it took: the child sets this if it succeeds */
+} td_desk_run;
+
 /* A channel's shared memory. */
 typedef struct td_desk {
     int cancel;
     td_job job;
+    td_desk_run runs[TD_MOST_RIDERS];
 
     /* For each operand. The child fills in both for a dynamic output that it put on the desk. */
     td_spec specs[TD_MOST_OPERANDS];
@@ -59,9 +60,10 @@ typedef enum td_order_kind {
     TD_ORDER_VALIDATE, /* the desk's job */
     TD_ORDER_PREPARE,  /* the desk's job, with `bytes` of a model in the descriptor */
     TD_ORDER_RELEASE_PLAN,
-    TD_ORDER_RUN,    /* on the desk's operands; the first `bytes` of the desk are taken */
-    TD_ORDER_PLACED, /* the spot for the output that an answer wanted */
-    TD_ORDER_DENIED, /* or none */
+    TD_ORDER_RUN,     /* the desk's first run; the first `bytes` of the desk are taken */
+    TD_ORDER_RUN_ALL, /* likewise `run_count` of them, whose outputs must fit on the desk */
+    TD_ORDER_PLACED,  /* the spot for the output that an answer wanted */
+    TD_ORDER_DENIED,  /* or none */
     TD_ORDER_ALLOCATE,
     TD_ORDER_RELEASE_BUFFER,
     TD_ORDER_UPLOAD,
@@ -71,9 +73,9 @@ typedef enum td_order_kind {
 typedef struct td_order {
     td_order_kind kind;
     int32_t device;
-    int32_t input_count, output_count;
+    int32_t run_count;
     bool writable;
-    void *handle; /* a plan or a device buffer */
+    void *handle; /* a device buffer, or a plan to release */
     td_spot spot;
     size_t bytes;
 } td_order;
@@ -82,7 +84,7 @@ typedef struct td_answer {
     int32_t wanted_output; /* -1, unless the run goes on, and needs a place for the output `spec` */
     td_spec spec;
     void *handle;
-    double seconds; /* estimated by validate, or taken by run */
+    double seconds; /* estimated by validate */
     td_error error;
 } td_answer;
 

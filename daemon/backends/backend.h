@@ -70,6 +70,12 @@ static inline bool td_backend_is_ready(const td_backend *backend)
     return backend->state == TD_BACKEND_READY;
 }
 
+/* A processor in this process, which neither starts, compiles nor dies. */
+static inline bool td_is_direct(const td_backend_device *device)
+{
+    return !device->backend->isolated && device->facts.kind == TD_DEVICE_CPU;
+}
+
 td_backend_status td_backend_status_of(td_backend *backend);
 
 /* "not started", "starting", "ready" or "failed". */

@@ -136,20 +136,33 @@ void td_channels_close(td_child *child)
     }
 }
 
-td_code td_channel_call(td_channel *channel, const td_order *order, int fd, td_answer *answer,
-                        td_error *error)
+td_code td_channel_send(td_channel *channel, const td_order *order, int fd, td_error *error)
+{
+    if (!td_send_message(channel->socket, order, sizeof *order, fd, MSG_DONTWAIT))
+        return td_child_kill(channel->child,
+                             errno == EPIPE || errno == ECONNRESET ? NULL : strerror(errno), error);
+    channel->sent_ns = td_now_ns();
+    return TD_OK;
+}
+
+static bool has_answer(const td_channel *channel, int within_ms)
+{
+    return poll(&(struct pollfd){channel->socket, POLLIN}, 1, within_ms) > 0;
+}
+
+bool td_channel_answers_soon(td_channel *channel)
+{
+    return has_answer(channel, TD_TICK_NS / 1000000);
+}
+
+td_code td_channel_receive(td_channel *channel, const td_order *order, td_answer *answer,
+                           td_error *error)
 {
     td_child *child = channel->child;
-    if (!td_send_message(channel->socket, order, sizeof *order, fd, MSG_DONTWAIT))
-        return td_child_kill(child, errno == EPIPE || errno == ECONNRESET ? NULL : strerror(errno),
-                             error);
-    const int64_t sent = td_now_ns();
-    while (channel->is_prompt && td_now_ns() - sent < LINGER_NS &&
-           poll(&(struct pollfd){channel->socket, POLLIN}, 1, 0) == 0)
-        sched_yield();
     TD_TRY(td_child_receive(child, channel->socket, answer, sizeof *answer, &channel->watch,
                             channel->wait, channel->desk, error));
-    channel->is_prompt = td_now_ns() - sent < 2 * LINGER_NS; /* with the time to wake up */
+    channel->is_prompt =
+        td_now_ns() - channel->sent_ns < 2 * LINGER_NS; /* with the time to wake up */
 
     const td_code code = answer->error.code;
     const bool is_running = order->kind == TD_ORDER_RUN || order->kind == TD_ORDER_PLACED ||
@@ -164,6 +177,16 @@ td_code td_channel_call(td_channel *channel, const td_order *order, int fd, td_a
     td_clean_text(answer->error.message, sizeof answer->error.message);
     return td_fail(error, code, "%s",
                    *answer->error.message ? answer->error.message : "the plugin gave no reason");
+}
+
+td_code td_channel_call(td_channel *channel, const td_order *order, int fd, td_answer *answer,
+                        td_error *error)
+{
+    TD_TRY(td_channel_send(channel, order, fd, error));
+    while (channel->is_prompt && td_now_ns() - channel->sent_ns < LINGER_NS &&
+           !has_answer(channel, 0))
+        sched_yield();
+    return td_channel_receive(channel, order, answer, error);
 }
 
 static td_code lend(td_channel *channel, int fd, size_t bytes, bool writable, td_spot *spot,
@@ -182,14 +205,22 @@ static td_code lend(td_channel *channel, int fd, size_t bytes, bool writable, td
     return TD_OK;
 }
 
+td_spot td_channel_put(td_channel *channel, const void *data, size_t bytes)
+{
+    const td_spot spot = {.offset = channel->desk_used};
+    if (data)
+        memcpy(channel->desk->bytes + spot.offset, data, bytes);
+    channel->desk_used += (size_t)td_round_up((int64_t)bytes, 64);
+    return spot;
+}
+
 /* Finds shared memory for a copy. */
 static td_code stand_in(td_channel *channel, size_t bytes, bool writable, td_spot *spot,
                         char **copy, td_error *error)
 {
     if (bytes <= TD_DESK_BYTES - channel->desk_used) {
-        spot->offset = channel->desk_used;
-        *copy = channel->desk->bytes + channel->desk_used;
-        channel->desk_used += (size_t)td_round_up((int64_t)bytes, 64);
+        *spot = td_channel_put(channel, NULL, bytes);
+        *copy = channel->desk->bytes + spot->offset;
         return TD_OK;
     }
     void *data;
@@ -215,9 +246,9 @@ td_code td_channel_share(td_channel *channel, td_place place, size_t bytes, bool
     }
     if (bytes == 0)
         return TD_OK;
-    if (place.buffer && place.buffer->fd >= 0) {
-        spot->offset = (uint64_t)(place.data - place.buffer->data);
-        return lend(channel, place.buffer->fd, place.buffer->capacity, writable, spot, error);
+    if (place.mapping) {
+        spot->offset = (uint64_t)(place.data - place.mapping);
+        return lend(channel, place.fd, place.mapped_bytes, writable, spot, error);
     }
     char *copy;
     TD_TRY(stand_in(channel, bytes, writable, spot, &copy, error));
@@ -232,6 +263,26 @@ void td_channel_collect(const td_channel *channel)
 {
     for (int i = 0; i < channel->return_count; i++)
         memcpy(channel->returns[i].to, channel->returns[i].from, channel->returns[i].bytes);
+}
+
+/* The child can still change the desk, so each value is read from it once. */
+td_code td_channel_fetch(const td_channel *channel, int first, const td_run *shapes, int output,
+                         td_launch *launch, td_error *error)
+{
+    const volatile td_desk *desk = channel->desk;
+    const int operand = first + shapes->input_count + output;
+    const bool is_known = td_shape_is_known(&shapes->output_specs[output].shape);
+    const td_spec spec = is_known ? shapes->output_specs[output] : desk->specs[operand];
+    const uint64_t offset = desk->spots[operand].offset;
+    if (td_spec_check(&spec, "output", NULL) != TD_OK || offset > TD_DESK_BYTES ||
+        td_spec_bytes(&spec) > TD_DESK_BYTES - offset)
+        return td_fail(error, TD_INTERNAL, "the plugin did not give output %d", output);
+    td_place where = launch->outputs[output];
+    if (!is_known)
+        TD_TRY(td_launch_place(launch, shapes, output, &spec, &where, error));
+    if (td_spec_bytes(&spec) > 0)
+        memcpy(where.data, channel->desk->bytes + offset, td_spec_bytes(&spec));
+    return TD_OK;
 }
 
 typedef struct chore {

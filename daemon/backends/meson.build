@@ -5,6 +5,6 @@ host_from_bin = run_command('realpath', '--canonicalize-missing', '--no-symlinks
 configure_file(output: 'host_path.h', configuration: {'TD_HOST_FROM_BIN': '"@0@"'.format(host_from_bin)})
 
 daemon_sources += files(
-  'backend.c', 'channel.c', 'child.c', 'errands.c', 'greeting.c', 'loans.c', 'local.c', 'operands.c', 'plans.c',
-  'process.c', 'proxy.c', 'registry.c',
+  'backend.c', 'channel.c', 'child.c', 'convoy.c', 'errands.c', 'greeting.c', 'loans.c', 'local.c',
+  'operands.c', 'plans.c', 'process.c', 'proxy.c', 'registry.c',
 )

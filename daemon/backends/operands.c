@@ -48,6 +48,13 @@ td_code td_device_download(td_place to, td_device_memory *from, size_t bytes, co
     return from->backend->port->copy(from, to, bytes, false, wait, error);
 }
 
+td_run td_shapes_of_model(const td_launch *launch)
+{
+    const td_model_key *key = &launch->model->key;
+    return (td_run){sizeof(td_run), .input_count = key->input_count,
+                    .output_count = key->output_count, launch->input_specs, launch->output_specs};
+}
+
 td_code td_launch_place(td_launch *launch, const td_run *shapes, int output, const td_spec *spec,
                         td_place *place, td_error *error)
 {

@@ -4,7 +4,6 @@
 #include <tensord/graph.h>
 
 #include "daemon/backends/backend.h"
-#include "daemon/store/buffer.h"
 
 /* Counted. It goes stale when the process that made it ends, and calls with it then fail with
  * TD_UNAVAILABLE. */
@@ -13,8 +12,12 @@ typedef struct td_device_memory td_device_memory;
 /* Where one tensor lies. If `on_device` is set, the rest is ignored. */
 typedef struct td_place {
     char *data;
-    const td_buffer
-        *buffer; /* holds `data`. Without one that has a descriptor, a child gets a copy */
+
+    /* A file that is mapped from its start, and holds `data`. Without one, a child gets a copy. */
+    const char *mapping;
+    size_t mapped_bytes;
+    int fd;
+
     td_device_memory *on_device;
 } td_place;
 

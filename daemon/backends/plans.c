@@ -150,6 +150,14 @@ td_code td_plan_acquire(const td_backend_device *device, const td_job *job,
     return plan ? TD_OK : td_out_of_memory(error);
 }
 
+td_cached_plan *td_plan_retain(td_cached_plan *plan)
+{
+    pthread_mutex_lock(&plan->cache->lock);
+    plan->users++;
+    pthread_mutex_unlock(&plan->cache->lock);
+    return plan;
+}
+
 void td_plan_release(td_cached_plan *plan)
 {
     if (!plan)
@@ -187,16 +195,24 @@ td_plan_notes *td_plan_notes_of(td_cached_plan *plan)
     return &plan->notes;
 }
 
+const td_backend_device *td_plan_device(const td_cached_plan *plan)
+{
+    return plan->cache->device;
+}
+
+td_handle td_plan_handle(const td_cached_plan *plan)
+{
+    pthread_mutex_lock(&plan->cache->lock);
+    const td_handle handle = plan->handle;
+    pthread_mutex_unlock(&plan->cache->lock);
+    return handle;
+}
+
 bool td_plan_is_ready(const td_cached_plan *plan)
 {
-    td_plan_cache *cache = plan->cache;
-    if (!backend_of(plan)->isolated && cache->device->facts.kind == TD_DEVICE_CPU &&
-        plan->job.op.kind != TD_OP_MODEL)
+    if (td_is_direct(plan->cache->device) && plan->job.op.kind != TD_OP_MODEL)
         return plan->verdict == TD_VERDICT_ACCEPTED;
-    pthread_mutex_lock(&cache->lock);
-    const bool is_ready = td_handle_is_live(backend_of(plan), plan->handle);
-    pthread_mutex_unlock(&cache->lock);
-    return is_ready;
+    return td_handle_is_live(backend_of(plan), td_plan_handle(plan));
 }
 
 td_code td_plan_await_verdict(td_cached_plan *plan, const td_wait *wait, td_error *error)
@@ -264,13 +280,7 @@ td_code td_plan_prepare(td_cached_plan *plan, const td_whole_model *model, const
 
 td_code td_plan_run(td_cached_plan *plan, td_launch *launch, td_error *error)
 {
-    td_run shapes = td_run_of(&plan->job);
-    if (plan->job.op.kind == TD_OP_MODEL) {
-        shapes.input_count = plan->job.op.model.input_count;
-        shapes.output_count = plan->job.op.model.output_count;
-        shapes.input_specs = launch->input_specs;
-        shapes.output_specs = launch->output_specs;
-    }
+    const td_run shapes = launch->model ? td_shapes_of_model(launch) : td_run_of(&plan->job);
     if (shapes.input_count + shapes.output_count > TD_MOST_OPERANDS)
         return td_fail(error, TD_RESOURCE_EXHAUSTED,
                        "the model has %d inputs and outputs; a backend takes %d",

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/util.h"
-#include "daemon/backends/operands.h"
+#include "daemon/backends/plans.h"
 #include "daemon/settings.h"
 
 /* Something that a plugin has made. It is stale once the backend has another life. */
@@ -66,6 +66,14 @@ enum { TD_TICK_NS = 10000000 };
 
 /* Waits for the condition, but no longer than this. */
 void td_wait_a_while(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ns);
+
+/* A run of a model, with nothing but its counts and specs. */
+td_run td_shapes_of_model(const td_launch *launch);
+
+/* For a user of a plan. The handle may be stale. */
+td_handle td_plan_handle(const td_cached_plan *plan);
+const td_backend_device *td_plan_device(const td_cached_plan *plan);
+td_cached_plan *td_plan_retain(td_cached_plan *plan);
 
 /* Checks what a plugin says an output has come to, and asks the launch for its place. */
 td_code td_launch_place(td_launch *launch, const td_run *shapes, int output, const td_spec *spec,

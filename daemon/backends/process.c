@@ -66,8 +66,7 @@ static char **environment_for(const char *plugin, const td_settings *settings)
     char **kept = calloc(count + 2, sizeof *kept);
     if (!kept)
         return NULL;
-    kept[0] =
-        "ORT_DISABLE_TELEMETRY=1"; /* a plugin could set it only after that library has loaded */
+    kept[0] = "ORT_DISABLE_TELEMETRY=1"; /* a plugin could set it only too late */
     for (size_t i = 0, next = 1; i < count; i++)
         if (passes_on(environ[i], plugin, &settings->plugin_env))
             kept[next++] = environ[i];
@@ -107,8 +106,8 @@ static td_code list_arguments(arguments *list, const char *plugin, const char *n
     add(list, "%s", plugin);
     add(list, "%s", name);
     add(list, "%" PRId64, settings->threads);
-    add(list, "%" PRId64, settings->memory);
     add(list, "%d", td_log_threshold());
+    add(list, "memory=%" PRId64, settings->memory);
     for (size_t i = 0; i < TD_SETTING_COUNT; i++) {
         const char *setting = td_setting_table[i].name;
         if (td_settings_text(settings, setting) &&
@@ -122,8 +121,7 @@ static td_code list_arguments(arguments *list, const char *plugin, const char *n
 /* Gives an errno. */
 static int spawn(char **argv, char **environment, int control, pid_t *pid)
 {
-    /* A service manager sends these to the child too, which must last until the daemon has drained.
-     */
+    /* A service manager sends these to the child too, which must last through the drain. */
     sigset_t blocked, all;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGTERM);

@@ -98,37 +98,15 @@ static td_code lay_desk(remote_run *r, td_error *error)
     return TD_OK;
 }
 
-static td_code place(remote_run *r, int output, const td_spec *spec, td_place *where,
-                     td_error *error)
+static td_code grant_place(remote_run *r, const td_answer *wish, td_spot *spot, td_error *error)
 {
+    const int output = wish->wanted_output;
     if (output < 0 || output >= r->shapes->output_count || !r->lacks_place[output])
         return td_fail(error, TD_INTERNAL, "the plugin did not give each output once");
     r->lacks_place[output] = false;
-    return td_launch_place(r->launch, r->shapes, output, spec, where, error);
-}
-
-static td_code grant_place(remote_run *r, const td_answer *wish, td_spot *spot, td_error *error)
-{
     td_place where;
-    TD_TRY(place(r, wish->wanted_output, &wish->spec, &where, error));
+    TD_TRY(td_launch_place(r->launch, r->shapes, output, &wish->spec, &where, error));
     return td_channel_share(r->channel, where, td_spec_bytes(&wish->spec), true, spot, error);
-}
-
-/* The child can still change the desk, so each value is read from it once. */
-static td_code take_from_desk(remote_run *r, int output, td_error *error)
-{
-    const volatile td_desk *desk = r->channel->desk;
-    const int operand = r->shapes->input_count + output;
-    const td_spec spec = desk->specs[operand];
-    const uint64_t offset = desk->spots[operand].offset;
-    if (td_spec_check(&spec, "output", NULL) != TD_OK || offset > TD_DESK_BYTES ||
-        td_spec_bytes(&spec) > TD_DESK_BYTES - offset)
-        return td_fail(error, TD_INTERNAL, "the plugin did not give output %d", output);
-    td_place where;
-    TD_TRY(place(r, output, &spec, &where, error));
-    if (td_spec_bytes(&spec) > 0)
-        memcpy(where.data, r->channel->desk->bytes + offset, td_spec_bytes(&spec));
-    return TD_OK;
 }
 
 /* Even after a place has been denied, the run must end before its buffers are let go of. */
@@ -158,19 +136,19 @@ static td_code try_run(const td_backend_device *device, td_handle plan, const td
     remote_run r = {channel, shapes, launch};
     TD_TRY(lay_desk(&r, error));
 
-    const td_order order = {TD_ORDER_RUN,           device->index,
-                            shapes->input_count,    shapes->output_count,
-                            .handle = plan.pointer, .bytes = channel->desk_used};
+    volatile td_desk_run *wanted = channel->desk->runs;
+    *wanted = (td_desk_run){plan.pointer, shapes->input_count, shapes->output_count};
+    const td_order order = {TD_ORDER_RUN, device->index, .bytes = channel->desk_used};
     channel->desk_used = TD_DESK_BYTES; /* the rest is the child's */
     td_answer answer = {0};
     const int64_t start = td_now_ns();
     TD_TRY(see_through(&r, order, &answer, error));
     launch->compute_ns =
-        (int64_t)fmin(fmax(answer.seconds * 1e9, 0), (double)(td_now_ns() - start));
+        (int64_t)fmin(fmax(wanted->seconds * 1e9, 0), (double)(td_now_ns() - start));
     td_channel_collect(channel);
     for (int i = 0; i < shapes->output_count; i++)
         if (r.lacks_place[i])
-            TD_TRY(take_from_desk(&r, i, error));
+            TD_TRY(td_channel_fetch(channel, 0, shapes, i, launch, error));
     return TD_OK;
 }
 

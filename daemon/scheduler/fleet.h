@@ -59,12 +59,6 @@ typedef struct td_offer {
     bool is_eligible; /* if not, it is yet to be prepared or tried */
 } td_offer;
 
-/* A processor in this process, which neither starts, compiles nor dies. */
-static inline bool td_is_direct(const td_backend_device *device)
-{
-    return !device->backend->isolated && device->facts.kind == TD_DEVICE_CPU;
-}
-
 /* Which of a device's lanes serves work of this estimate. NULL stands for no device. */
 int td_cost_class(const td_backend_device *device, double seconds);
 

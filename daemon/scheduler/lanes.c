@@ -122,6 +122,18 @@ void td_lanes_join(td_lanes *lanes, td_lane *lane, int most_threads, td_request 
         td_request_fail(displaced, refuse_as_full(lanes, &error), &error);
 }
 
+td_request *td_lane_take(td_lane *lane, bool (*is_wanted)(const td_request *request, void *context),
+                         void *context)
+{
+    pthread_mutex_lock(&lane->all->lock);
+    td_turn *first = lane->waiting.first;
+    td_request *request = first && is_wanted(request_of(first), context) ? request_of(first) : NULL;
+    if (request)
+        leave(request);
+    pthread_mutex_unlock(&lane->all->lock);
+    return request;
+}
+
 bool td_lane_is_clear(td_lanes *lanes, const td_lane *lane)
 {
     pthread_mutex_lock(&lanes->lock);

@@ -1,5 +1,4 @@
-/* Queues of waiting requests, each with threads that start as they are first needed. Thread-safe.
- */
+/* Queues of waiting requests, each with threads that start on first need. Thread-safe. */
 #pragma once
 
 #include <pthread.h>
@@ -34,6 +33,11 @@ struct td_lanes {
 /* Finishes the request if it cannot wait, or one that it displaces. `most_threads` is the same
  * whenever a lane is joined. */
 void td_lanes_join(td_lanes *lanes, td_lane *lane, int most_threads, td_request *request);
+
+/* For one of the lane's threads: the request whose turn it is, if `is_wanted` says so under the
+ * lock. Otherwise NULL. */
+td_request *td_lane_take(td_lane *lane, bool (*is_wanted)(const td_request *request, void *context),
+                         void *context);
 
 bool td_lane_is_clear(td_lanes *lanes, const td_lane *lane);
 int64_t td_lanes_waiting(td_lanes *lanes);

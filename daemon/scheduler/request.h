@@ -102,6 +102,7 @@ struct td_request {
     const td_backend_device *trial_of; /* NULL for a client's request */
     bool is_loaded;
     bool has_left_host; /* some step has worked in a device's own memory */
+    bool travels_alone; /* a convoy has failed it */
     size_t next_step;   /* also how many have run */
     int64_t queue_ns;   /* spent waiting for lanes */
     int cancelled;

@@ -14,6 +14,9 @@ static const double handover_seconds = 15e-6;
 
 static const double copy_seconds_per_byte = 0.1e-9;
 
+/* A convoy is worth no more work than this, and other threads could share what is beyond. */
+static const double convoy_seconds = 250e-6;
+
 /* They only wait, and one long compile or load must not hold up all other requests. */
 enum { WAITING_ROOM_THREADS = 4 };
 
@@ -95,14 +98,15 @@ static bool has_lost_plan(const td_request *request)
            !td_plan_is_ready(placement->chosen.plan);
 }
 
-static td_code take_step(td_scheduler *scheduler, td_request *request, td_error *error)
+static td_code take_step(td_scheduler *scheduler, td_request *request, const td_seat *seat,
+                         td_error *error)
 {
     const td_placement *placement = &request->placements[request->next_step];
-    if (has_lost_plan(request))
+    if (!seat && has_lost_plan(request))
         return start_over(scheduler, request, error);
     const bool ends_stage = request->next_step + 1 == request->program.resolved_count &&
                             !td_can_infer(&request->program);
-    const td_code code = td_run_step(request, error);
+    const td_code code = td_run_step(request, seat, error);
     if (code == TD_OK)
         return ends_stage ? resume(scheduler, request, error) : TD_OK;
     if (code == TD_CANCELLED || code == TD_DEADLINE_EXCEEDED)
@@ -117,13 +121,13 @@ static td_code take_step(td_scheduler *scheduler, td_request *request, td_error 
     return start_over(scheduler, request, error);
 }
 
-/* Runs steps for as long as they belong to this lane, or cost less than a hand-over. Sets `next` if
- * the request must move. */
+/* Runs steps for as long as they belong to this lane, which may be NULL, or cost less than a
+ * hand-over. Sets `next` if the request must move. */
 static td_code run_steps(td_scheduler *scheduler, td_lane *lane, td_request *request, stop *next,
                          td_error *error)
 {
     TD_TRY(td_request_check_wanted(request, error));
-    if (request->awaited)
+    if (request->awaited && lane)
         TD_TRY(td_place_steps(&scheduler->fleet, request, TD_PLACE_PATIENTLY, error));
     TD_TRY(td_request_load(request, error));
     while (request->next_step < request->graph.step_count) {
@@ -134,7 +138,7 @@ static td_code run_steps(td_scheduler *scheduler, td_lane *lane, td_request *req
             *next = wanted;
             return TD_OK;
         }
-        TD_TRY(take_step(scheduler, request, error));
+        TD_TRY(take_step(scheduler, request, NULL, error));
         TD_TRY(td_request_check_wanted(request, error));
         if (request->awaited) {
             *next = next_stop(scheduler, request);
@@ -158,9 +162,61 @@ static void advance(td_scheduler *scheduler, td_lane *lane, td_request *request)
         request->sink->finish(request, NULL);
 }
 
+/* Takes its time from the seconds that are left. */
+static bool joins_convoy(const td_request *request, void *seconds_left)
+{
+    if (request->travels_alone || !td_step_can_ride(request))
+        return false;
+    double *left = seconds_left;
+    *left -= td_expected_seconds(request->placements[request->next_step].chosen.plan);
+    return *left >= 0;
+}
+
+/* Nothing slow runs on this thread until all the riders have gone their ways. */
+static void run_convoy(td_scheduler *scheduler, td_request **riders, int count)
+{
+    TD_CLEANUP(td_convoy_clear) td_convoy convoy = {0};
+    int seats[TD_MOST_RIDERS], loaded = 0;
+    td_error error;
+    for (int i = 0; i < count; i++) {
+        td_code code = td_request_check_wanted(riders[i], &error);
+        if (code != TD_OK || (code = td_request_load(riders[i], &error)) != TD_OK) {
+            td_request_fail(riders[i], code, &error);
+            continue;
+        }
+        seats[loaded] = td_step_board(riders[i], &convoy);
+        riders[loaded++] = riders[i];
+    }
+    td_convoy_drive(&convoy);
+    for (int i = 0; i < loaded; i++) {
+        td_request *request = riders[i];
+        request->travels_alone = !td_convoy_has_brought(&convoy, seats[i]);
+        const td_code code =
+            request->travels_alone
+                ? TD_OK
+                : take_step(scheduler, request, &(td_seat){&convoy, seats[i]}, &error);
+        if (code != TD_OK)
+            td_request_fail(request, code, &error);
+        else
+            advance(scheduler, NULL, request);
+    }
+}
+
 static void serve(td_lane *lane, td_request *request)
 {
-    advance(TD_CONTAINER_OF(lane->all, td_scheduler, lanes), lane, request);
+    td_scheduler *scheduler = TD_CONTAINER_OF(lane->all, td_scheduler, lanes);
+    td_request *riders[TD_MOST_RIDERS];
+    int count = 1;
+    double seconds_left = convoy_seconds;
+    riders[0] = request;
+    if (joins_convoy(request, &seconds_left))
+        while (count < TD_MOST_RIDERS &&
+               (riders[count] = td_lane_take(lane, joins_convoy, &seconds_left)))
+            count++;
+    if (count > 1)
+        run_convoy(scheduler, riders, count);
+    else
+        advance(scheduler, lane, request);
 }
 
 td_code td_scheduler_check(td_scheduler *scheduler, td_request *request, td_error *error)

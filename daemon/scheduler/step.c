@@ -9,11 +9,16 @@ typedef struct stint {
     td_request *request;
     const td_program_step *step;
     const td_offer *at;
+    td_place *inputs, *outputs;
+    td_place few[TD_MAX_OPERANDS];
 } stint;
 
 static td_place on_host(const td_home *home)
 {
-    return (td_place){home->data, td_home_buffer(home)};
+    const td_buffer *buffer = td_home_buffer(home);
+    return buffer && buffer->fd >= 0
+               ? (td_place){home->data, buffer->data, buffer->capacity, buffer->fd}
+               : (td_place){home->data};
 }
 
 /* Whether a step takes its tensors in this device's own memory. */
@@ -73,19 +78,19 @@ static td_code upload(const stint *s, td_home *home, td_error *error)
     return TD_OK;
 }
 
-static td_code move_in(const stint *s, td_place *inputs, td_place *outputs, td_error *error)
+static td_code move_in(const stint *s, td_error *error)
 {
     for (size_t i = 0; i < s->step->input_count; i++) {
         td_home *home = td_home_of(s->request, s->step->inputs[i]);
         if (home->device != s->at->device && home->bytes > TD_CARRIED_BYTES)
             TD_TRY(upload(s, home, error));
-        inputs[i].on_device = home->device == s->at->device ? home->on_device : NULL;
+        s->inputs[i].on_device = home->device == s->at->device ? home->on_device : NULL;
     }
     for (size_t i = 0; i < s->step->output_count; i++) {
         td_home *home = &s->request->homes[s->step->first_output + i];
         if (home->bytes > TD_CARRIED_BYTES || (home->bytes > 0 && !is_wanted_on_host(s, home)))
             TD_TRY(allocate(s, home, error));
-        outputs[i].on_device = home->on_device;
+        s->outputs[i].on_device = home->on_device;
     }
     return TD_OK;
 }
@@ -129,8 +134,9 @@ static td_code place_output(td_launch *launch, int output, const td_spec *spec, 
     return TD_OK;
 }
 
-/* What a request feels of a run includes the way to the backend's process and back. */
-static td_code run_and_time(stint *s, td_error *error)
+/* What a request feels of a run includes the way to the backend's process and back. A model has no
+ * other device to be compared with, and may share that way. */
+static td_code run_and_time(stint *s, const td_seat *seat, td_error *error)
 {
     td_cached_plan *plan = s->at->plan;
     const td_request *request = s->request;
@@ -139,18 +145,30 @@ static td_code run_and_time(stint *s, td_error *error)
         !request->placements[request->next_step].is_contested)
         return td_plan_run(plan, &s->launch, error);
     const int64_t start = td_now_ns();
-    TD_TRY(td_plan_run(plan, &s->launch, error));
-    td_note_run(plan, td_now_ns() - start);
+    TD_TRY(seat ? td_convoy_alight(seat->convoy, seat->number, &s->launch, error)
+                : td_plan_run(plan, &s->launch, error));
+    td_note_run(plan, s->launch.model ? s->launch.compute_ns : td_now_ns() - start);
     return TD_OK;
 }
 
-static td_code run(td_request *request, td_placement *placement, td_error *error)
+/* Without the places. */
+static td_launch launch_of(const td_request *request)
 {
     const td_program_step *step = &request->program.steps[request->next_step];
+    return (td_launch){.wait = td_request_wait(request),
+                       td_model_of(&request->graph.steps[request->next_step]),
+                       step->input_specs,
+                       step->output_specs,
+                       place_output};
+}
+
+static td_code begin(stint *s, td_request *request, td_error *error)
+{
+    const td_program_step *step = &request->program.steps[request->next_step];
+    const td_placement *placement = &request->placements[request->next_step];
     const size_t count = step->input_count + step->output_count;
-    td_place few[TD_MAX_OPERANDS];
     td_place *inputs =
-        count <= TD_COUNT(few) ? few : TD_ARENA_NEW(&request->arena, td_place, count);
+        count <= TD_COUNT(s->few) ? s->few : TD_ARENA_NEW(&request->arena, td_place, count);
     if (!inputs)
         return td_out_of_memory(error);
     td_place *outputs = inputs + step->input_count;
@@ -159,24 +177,47 @@ static td_code run(td_request *request, td_placement *placement, td_error *error
     for (size_t i = 0; i < step->output_count; i++)
         outputs[i] = on_host(&request->homes[step->first_output + i]);
 
-    stint s = {{inputs, outputs, td_request_wait(request),
-                td_model_of(&request->graph.steps[request->next_step]), step->input_specs,
-                step->output_specs, place_output},
-               request,
-               step,
-               &placement->chosen};
-    s.launch.wait.is_impatient = placement->is_optional;
+    s->launch = launch_of(request);
+    s->launch.inputs = s->inputs = inputs;
+    s->launch.outputs = s->outputs = outputs;
+    s->launch.wait.is_impatient = placement->is_optional;
+    s->request = request;
+    s->step = step;
+    s->at = &placement->chosen;
+    return TD_OK;
+}
+
+bool td_step_can_ride(const td_request *request)
+{
+    const size_t step = request->next_step;
+    if (request->awaited || step == request->program.resolved_count ||
+        !td_model_of(&request->graph.steps[step]))
+        return false;
+    const td_launch launch = launch_of(request);
+    return td_convoy_takes(request->placements[step].chosen.device, &launch);
+}
+
+int td_step_board(td_request *request, td_convoy *convoy)
+{
+    stint s;
+    return begin(&s, request, NULL) == TD_OK ? td_convoy_board(convoy, s.at->plan, &s.launch) : -1;
+}
+
+static td_code run(td_request *request, const td_seat *seat, td_error *error)
+{
+    stint s;
+    TD_TRY(begin(&s, request, error));
     const bool moves = works_in(request, request->next_step, s.at->device);
     request->has_left_host |= moves;
     if (moves)
-        TD_TRY(move_in(&s, inputs, outputs, error));
+        TD_TRY(move_in(&s, error));
 
     /* A run allocates too, and nobody knows how much. */
-    td_code code = run_and_time(&s, error);
+    td_code code = run_and_time(&s, seat, error);
     for (size_t bytes = TD_CARRIED_BYTES; make_room(&s, code, bytes); bytes *= 2)
-        code = run_and_time(&s, error);
+        code = run_and_time(&s, seat, error);
     TD_TRY(code);
-    placement->compute_ns = s.launch.compute_ns;
+    request->placements[request->next_step].compute_ns = s.launch.compute_ns;
     if (moves)
         TD_TRY(move_out(&s, error));
     if (request->has_left_host)
@@ -184,11 +225,11 @@ static td_code run(td_request *request, td_placement *placement, td_error *error
     return TD_OK;
 }
 
-td_code td_run_step(td_request *request, td_error *error)
+td_code td_run_step(td_request *request, const td_seat *seat, td_error *error)
 {
     td_placement *placement = &request->placements[request->next_step];
     const td_code code =
-        td_step_is_alias(request, request->next_step) ? TD_OK : run(request, placement, error);
+        td_step_is_alias(request, request->next_step) ? TD_OK : run(request, seat, error);
     td_unbook(&placement->chosen, placement->booked_ns);
     placement->booked_ns = 0;
     if (code != TD_OK)

@@ -69,7 +69,8 @@ static td_code open_plugin(char **argv, td_module *module, td_greeting *greeting
                        "version " TD_VERSION " is now installed; restart tensord");
     static allowance allowed;
     allowed.settings = argv + TD_ARG_SETTINGS;
-    allowed.bytes = strtoll(argv[TD_ARG_MEMORY], NULL, 10);
+    const char *memory = setting(&allowed, "memory");
+    allowed.bytes = memory ? strtoll(memory, NULL, 10) : 0;
     static td_host *host;
     TD_TRY(td_host_create((int)strtol(argv[TD_ARG_THREADS], NULL, 10),
                           (td_host_policy){&allowed, setting, charge, refund}, &host,

@@ -15,6 +15,8 @@ typedef struct channel {
 
     /* During a run. */
     td_run run;
+    int first_operand; /* on the desk */
+    bool may_ask;      /* for a spot */
     size_t desk_used;
     td_operand operands[TD_MOST_OPERANDS];
     bool on_device[TD_MOST_OPERANDS];
@@ -42,25 +44,26 @@ static bool ask_for_spot(const channel *c, int output, const td_spec *spec, td_s
 static void *allocate_output(const td_run *run, int output, const td_spec *spec)
 {
     channel *c = TD_CONTAINER_OF(run, channel, run);
-    const int operand = run->input_count + output;
+    const int operand = c->first_operand + run->input_count + output;
     if (output < 0 || output >= run->output_count || td_spec_check(spec, "output", NULL) != TD_OK)
         return NULL;
     const size_t bytes = td_spec_bytes(spec);
     td_spot *spot = &c->desk->spots[operand];
-    if (bytes < TD_DESK_OUTPUT_BYTES && bytes <= TD_DESK_BYTES - c->desk_used) {
+    if ((bytes < TD_DESK_OUTPUT_BYTES || !c->may_ask) && bytes <= TD_DESK_BYTES - c->desk_used) {
         *spot = (td_spot){.offset = c->desk_used};
         c->desk->specs[operand] = *spec;
         c->desk_used += (size_t)td_round_up((int64_t)bytes, 64);
-    } else if (!ask_for_spot(c, output, spec, spot)) {
+    } else if (!c->may_ask || !ask_for_spot(c, output, spec, spot)) {
         return NULL;
     }
     return td_spot_address(c->desk, spot);
 }
 
-static td_code run(channel *c, const td_order *order, td_answer *answer)
+static td_code run(channel *c, int device, td_desk_run *wanted, td_error *error)
 {
     td_desk *desk = c->desk;
-    const int inputs = order->input_count, count = inputs + order->output_count;
+    const td_spot *spots = desk->spots + c->first_operand;
+    const int inputs = wanted->input_count, count = inputs + wanted->output_count;
 
     /* The desk's change when outputs are allocated, and the plugin's must not. */
     td_spec few[2 * TD_MAX_OPERANDS];
@@ -68,10 +71,10 @@ static td_code run(channel *c, const td_order *order, td_answer *answer)
         count > (int)TD_COUNT(few) ? calloc((size_t)count, sizeof *many) : NULL;
     td_spec *specs = count > (int)TD_COUNT(few) ? many : few;
     if (!specs)
-        return td_out_of_memory(&answer->error);
+        return td_out_of_memory(error);
     for (int i = 0; i < count; i++) {
-        const td_spot *spot = &desk->spots[i];
-        specs[i] = desk->specs[i];
+        const td_spot *spot = &spots[i];
+        specs[i] = desk->specs[c->first_operand + i];
         c->on_device[i] = spot->on_device;
         if (spot->on_device)
             c->operands[i].device = spot->buffer;
@@ -79,18 +82,35 @@ static td_code run(channel *c, const td_order *order, td_answer *answer)
             c->operands[i].host =
                 td_shape_is_known(&specs[i].shape) ? td_spot_address(desk, spot) : NULL;
     }
-    c->desk_used = order->bytes;
-    c->run = (td_run){sizeof(td_run),      c->operands,     c->operands + inputs,
-                      &desk->cancel,       allocate_output, inputs,
-                      order->output_count, specs,           specs + inputs};
+    c->run = (td_run){sizeof(td_run),       c->operands,     c->operands + inputs,
+                      &desk->cancel,        allocate_output, inputs,
+                      wanted->output_count, specs,           specs + inputs};
 
     const int64_t start = td_now_ns();
-    const td_code code = td_execute_run(c->module, order->device, order->handle, &c->run,
-                                        c->on_device, &answer->error);
-    answer->seconds = (double)(td_now_ns() - start) * 1e-9;
+    const td_code code =
+        td_execute_run(c->module, device, wanted->plan, &c->run, c->on_device, error);
+    if (code == TD_OK)
+        wanted->seconds = (double)(td_now_ns() - start) * 1e-9;
     for (int i = 0; i < count; i++)
-        TD_TRY(td_spot_check_intact(&desk->spots[i], &answer->error));
+        TD_TRY(td_spot_check_intact(&spots[i], error));
     return code;
+}
+
+/* Of several runs, one that fails is only left without its time. */
+static td_code run_all(channel *c, const td_order *order, td_error *error)
+{
+    td_desk_run *runs = c->desk->runs;
+    c->run.cancel = &c->desk->cancel;
+    c->desk_used = order->bytes;
+    c->first_operand = 0;
+    c->may_ask = order->kind == TD_ORDER_RUN;
+    if (order->kind == TD_ORDER_RUN)
+        return run(c, order->device, runs, error);
+    for (int i = 0; i < order->run_count && (i == 0 || !td_run_cancelled(&c->run)); i++) {
+        run(c, order->device, &runs[i], error);
+        c->first_operand += runs[i].input_count + runs[i].output_count;
+    }
+    return TD_OK;
 }
 
 static td_code copy(const channel *c, const td_order *order, td_error *error)
@@ -116,7 +136,8 @@ static td_code carry_out(channel *c, const td_order *order, int fd, td_answer *a
                                &answer->seconds, error);
     case TD_ORDER_PREPARE: return prepare(c, order, fd, answer);
     case TD_ORDER_RELEASE_PLAN: calls->release_plan(instance, order->handle); return TD_OK;
-    case TD_ORDER_RUN: return run(c, order, answer);
+    case TD_ORDER_RUN:
+    case TD_ORDER_RUN_ALL: return run_all(c, order, error);
     case TD_ORDER_ALLOCATE: {
         td_device_buffer *buffer = NULL;
         TD_TRY(calls->allocate_buffer(instance, order->device, order->bytes, &buffer, error));

@@ -1,6 +1,9 @@
 #include "plugins/onnxruntime/api.h"
 
+#include <string.h>
+
 const OrtApi *ort;
+OrtAllocator *ort_allocator;
 
 ORT_RELEASER(TensorTypeAndShapeInfo)
 
@@ -20,9 +23,23 @@ static const ONNXTensorElementDataType types[TD_DTYPE_END] = {
     [TD_BOOL] = ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL,
 };
 
-/* Operators report shapes that do not fit as plain failures, so those blame the request too. */
-static td_code code_for(OrtErrorCode code)
+td_code ort_open(td_error *error)
 {
+    ort = OrtGetApiBase()->GetApi(ORT_API_VERSION);
+    if (!ort)
+        return td_fail(error, TD_FAILED_PRECONDITION,
+                       "ONNX Runtime is version %s; this plugin was built for 1.%d or later",
+                       OrtGetApiBase()->GetVersionString(), ORT_API_VERSION);
+    ORT_TRY(GetAllocatorWithDefaultOptions(&ort_allocator));
+    return TD_OK;
+}
+
+/* Operators report shapes that do not fit as plain failures, so those blame the request too. Want
+ * of memory has no code of its own. */
+static td_code code_for(OrtErrorCode code, const char *message)
+{
+    if (strstr(message, "BFCArena::") || strstr(message, "std::bad_alloc"))
+        return TD_RESOURCE_EXHAUSTED;
     switch (code) {
     case ORT_NOT_IMPLEMENTED: return TD_UNIMPLEMENTED;
     case ORT_ENGINE_ERROR:
@@ -35,15 +52,18 @@ td_code ort_check(OrtStatus *status, td_error *error)
 {
     if (!status)
         return TD_OK;
-    const td_code code = code_for(ort->GetErrorCode(status));
+    const td_code code = code_for(ort->GetErrorCode(status), ort->GetErrorMessage(status));
     td_error_set(error, code, "%s", ort->GetErrorMessage(status));
     ort->ReleaseStatus(status);
     return code;
 }
 
-ONNXTensorElementDataType ort_type_of(td_dtype dtype)
+td_code ort_wrap(void *data, const td_spec *spec, OrtValue **value, td_error *error)
 {
-    return types[dtype];
+    ORT_TRY(CreateTensorWithDataAsOrtValue(ort_allocator->Info(ort_allocator), data,
+                                           td_spec_bytes(spec), spec->shape.dims,
+                                           (size_t)spec->shape.rank, types[spec->dtype], value));
+    return TD_OK;
 }
 
 td_code ort_describe(const OrtValue *value, td_spec *spec, td_error *error)

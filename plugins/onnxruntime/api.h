@@ -7,8 +7,11 @@
 
 #include "core/error.h"
 
-/* Set once, when the plugin opens. */
+/* Both are set once, when the plugin opens. The allocator is not ours to release. */
 extern const OrtApi *ort;
+extern OrtAllocator *ort_allocator;
+
+td_code ort_open(td_error *error);
 
 /* Frees the status, which is NULL on success. */
 td_code ort_check(OrtStatus *status, td_error *error);
@@ -24,7 +27,8 @@ td_code ort_check(OrtStatus *status, td_error *error);
             ort->Release##type(*object);                  \
     }
 
-ONNXTensorElementDataType ort_type_of(td_dtype dtype);
+/* A tensor that borrows the data. */
+td_code ort_wrap(void *data, const td_spec *spec, OrtValue **value, td_error *error);
 
 /* Fails for a value that is not a tensor that tensord can hold. */
 td_code ort_describe(const OrtValue *value, td_spec *spec, td_error *error);

@@ -16,7 +16,7 @@ else
 endif
 
 if ort.found()
-  shared_module('onnxruntime', 'api.c', 'canceller.c', 'plugin.c', 'session.c', 'turns.c',
+  shared_module('onnxruntime', 'api.c', 'arena.c', 'plugin.c', 'session.c', 'turns.c', 'watcher.c',
     name_prefix: '',
     link_args: '-Wl,--exclude-libs,ALL',
     dependencies: [core, ort, threads],

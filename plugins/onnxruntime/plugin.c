@@ -14,9 +14,9 @@ static void pass_to_log(void *context, OrtLoggingLevel level, const char *catego
 
 static void close_runtime(td_instance *instance)
 {
-    canceller_stop(&instance->canceller);
-    if (instance->host_memory)
-        ort->ReleaseMemoryInfo(instance->host_memory);
+    if (instance->is_watched)
+        watcher_stop(&instance->watcher);
+    arena_clear(&instance->arena);
     if (instance->env)
         ort->ReleaseEnv(instance->env);
     free(instance);
@@ -27,30 +27,24 @@ static td_code start(td_instance *instance, td_error *error)
     ORT_TRY(CreateEnvWithCustomLogger(pass_to_log, instance, ORT_LOGGING_LEVEL_WARNING, "tensord",
                                       &instance->env));
     ORT_TRY(DisableTelemetryEvents(instance->env));
-    ORT_TRY(CreateCpuMemoryInfo(OrtDeviceAllocator, OrtMemTypeDefault, &instance->host_memory));
-    ORT_TRY(GetAllocatorWithDefaultOptions(&instance->allocator));
-    return TD_OK;
+    TD_TRY(arena_init(&instance->arena, instance->env, instance->host, error));
+    instance->is_watched = watcher_start(&instance->watcher, &instance->arena);
+    return instance->is_watched ? TD_OK
+                                : td_fail(error, TD_RESOURCE_EXHAUSTED, "cannot start a thread");
 }
 
 static td_code open_runtime(const td_host *host, td_instance **opened, td_error *error)
 {
     setenv("ORT_DISABLE_TELEMETRY", "1", true);
-    const char *version = OrtGetApiBase()->GetVersionString();
-    ort = OrtGetApiBase()->GetApi(ORT_API_VERSION);
-    if (!ort)
-        return td_fail(error, TD_FAILED_PRECONDITION,
-                       "ONNX Runtime is version %s; this plugin was built for 1.%d or later",
-                       version, ORT_API_VERSION);
-
+    TD_TRY(ort_open(error));
     td_instance *instance = calloc(1, sizeof *instance);
-    if (!instance || !canceller_start(&instance->canceller)) {
-        free(instance);
+    if (!instance)
         return td_out_of_memory(error);
-    }
     instance->host = host;
     instance->device = (td_device){TD_DEVICE_CPU, .host_memory = true, .name = "cpu"};
     snprintf(instance->device.description, sizeof instance->device.description,
-             "ONNX Runtime %s, %d thread%s", version, host->threads, host->threads == 1 ? "" : "s");
+             "ONNX Runtime %s, %d thread%s", OrtGetApiBase()->GetVersionString(), host->threads,
+             host->threads == 1 ? "" : "s");
     const td_code code = start(instance, error);
     if (code == TD_OK)
         *opened = instance;

@@ -1,14 +1,14 @@
 /* A plan: one loaded model, for inputs of any shape and for any number of runs at once. */
 #pragma once
 
-#include "plugins/onnxruntime/canceller.h"
+#include "plugins/onnxruntime/watcher.h"
 
 struct td_instance {
     const td_host *host;
     OrtEnv *env;
-    OrtMemoryInfo *host_memory;
-    OrtAllocator *allocator; /* of names; not ours to release */
-    canceller canceller;
+    arena arena;
+    watcher watcher;
+    bool is_watched;
     td_device device;
 };
 

@@ -101,6 +101,8 @@ static td_code begin(const char *call, const td_run *run, td_error *error)
         raise(SIGKILL);
     while (has_fault(call, "hang"))
         sleep_for(0.02);
+    if (has_fault(call, "spin"))
+        note("spinning");
     for (; has_fault(call, "spin"); work_a_little())
         if (run && td_run_cancelled(run))
             return note("cancelled"), td_fail(error, TD_CANCELLED, "cancelled");

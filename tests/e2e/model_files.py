@@ -1,18 +1,13 @@
 """What the tests of model files share."""
 
-import sys
 import tempfile
 from pathlib import Path
 
 import inference
 import numpy as np
 import pytest
-from harness import PREFIX, ROOT
+from harness import PREFIX
 from onnx import helper, numpy_helper
-
-sys.path.append(str(ROOT / "tests/bench"))
-
-from ffmpeg import native  # noqa: F401
 
 PLUGINS = next(PREFIX.rglob("tensord/cpu.so")).parent
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from model_files import Served, assert_close, assert_refused, assert_survives_damage, native
+from ffmpeg import native
+from model_files import Served, assert_close, assert_refused, assert_survives_damage
 
 ABS, ACOSH, ROUND, UNARY_OPS = 0, 11, 15, 17
 REFLECT, SYMMETRIC = 1, 2

@@ -400,7 +400,7 @@ def test_isolated_files_that_are_wrong(start_daemon):
 def test_a_host_of_another_version_asks_for_a_restart():
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours, theirs:
-        arguments = ["0.0.0", "absent.so", "absent", "1", "0", "0"]
+        arguments = ["0.0.0", "absent.so", "absent", "1", "0"]
         command = ["sh", "-c", 'exec "$@" 3>&0', "sh", HOST, *arguments]
         subprocess.run(command, stdin=theirs, timeout=PATIENCE, check=False)
         assert b"is now installed; restart tensord" in ours.recv(KIB, socket.MSG_DONTWAIT)

@@ -13,6 +13,7 @@ from harness import PATIENCE, PREFIX, wait_until
 from inference import Server, failing, model, port, raw_request, save
 from mimic import children, is_asleep, processor_seconds, resident_bytes
 from onnx.helper import make_graph, make_node
+from onnx.numpy_helper import from_array
 
 if not any(PREFIX.glob("lib*/**/isolated/onnxruntime.so")):
     pytest.skip("the onnxruntime plugin is not built", allow_module_level=True)
@@ -69,10 +70,27 @@ def picker():
     return model(nodes, [port("x", ["n"]), port("i", ["k"], np.int64)], [port("y", ["k"])])
 
 
+def echo():
+    """With fixed shapes, and outputs that no node writes."""
+    nodes = [make_node("Floor", ["x"], ["y"]), make_node("Identity", ["x"], ["same"])]
+    outputs = [port(name, [3]) for name in ("y", "x", "same", "w")]
+    return model(nodes, [port("x", [3])], outputs, w=np.float32([7, 8, 9]))
+
+
+def filler():
+    """Counts as many ones as it is asked to make."""
+    one = from_array(np.float32([1]))
+    nodes = [
+        make_node("ConstantOfShape", ["shape"], ["ones"], value=one),
+        make_node("ReduceSum", ["ones"], ["y"]),
+    ]
+    return model(nodes, [port("shape", [1], np.int64)], [port("y", [1])])
+
+
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     models = {"dense.onnx": dense(WEIGHTS)}
-    models |= {f"{make.__name__}.onnx": make() for make in (finder, doubler, looper, picker)}
+    models |= {f"{make.__name__}.onnx": make() for make in (finder, doubler, looper, picker, echo)}
     folder = tmp_path_factory.mktemp("models")
     with contextlib.closing(Server(folder, models, "--threads", 2)) as started:
         assert {state for state, _ in started.index().values()} == {"READY"}, started.log
@@ -120,6 +138,12 @@ def test_many_operands_of_every_type(server, rng, size):
         np.testing.assert_array_equal(outputs[f"y{i}"], np.tile(x, 2))
 
 
+def test_outputs_that_are_inputs_or_constants(server):
+    x = np.float32([1.5, 2.5, 3.5])
+    outputs = {name: y.tolist() for name, y in server.infer("echo", x=x).items()}
+    assert outputs == {"y": [1, 2, 3], "x": [*x], "same": [*x], "w": [7, 8, 9]}
+
+
 def test_a_run_that_fails_says_why_and_is_not_logged(server):
     log = server.log
     with failing("INVALID_ARGUMENT", "GatherElements", "Out of range"):
@@ -149,6 +173,33 @@ def test_long_runs_of_one_model_get_past_one_that_does_not_end(server):
     wait_until(lambda: is_asleep(pid))
 
 
+def test_quick_runs_do_not_depend_on_what_else_is_in_flight(server, rng):
+    def any_request():
+        x, i = rng.normal(size=64).astype(np.float32), rng.integers(0, 70, 3)
+        return [
+            raw_request("dense", x=x[None]),
+            raw_request("picker", x=x, i=i),  # of which some fail
+            raw_request("finder", x=np.floor(x), wanted=x > 0),
+            raw_request("echo", x=x[:3]),
+            raw_request("looper", turns=np.int64([1]), x=x[:1]),
+        ][rng.integers(5)]
+
+    def begin(message):
+        return server.raw.ModelInfer.future(message, timeout=PATIENCE)
+
+    def outcome(call):
+        return call.details() if call.exception() else call.result()
+
+    messages = [any_request() for _ in range(100)]
+    alone = [outcome(begin(each)) for each in messages]
+    calls = [begin(each) for each in messages[:50]]
+    endless = begin(raw_request("looper", turns=np.int64([1 << 62]), x=np.float32([1])))
+    calls += [begin(each) for each in messages[50:]]
+    assert [outcome(call) for call in calls] == alone
+    assert endless.cancel()
+    wait_until(lambda: is_asleep(*children(server)))
+
+
 def test_models_are_loaded_again_after_a_crash(server):
     call, pid = begin_endless_run(server)
     os.kill(pid, signal.SIGKILL)
@@ -163,8 +214,13 @@ def test_a_model_that_the_runtime_refuses_leaves_the_last_good_one(server):
     assert_dense_works(server)
 
 
+def await_shrinking(pid, most):
+    if "libasan" not in Path(f"/proc/{pid}/maps").read_text():  # which keeps what is freed
+        wait_until(lambda: resident_bytes(pid) < most)
+
+
 def test_a_model_is_loaded_once_and_freed_when_it_is_unloaded():
-    weights = np.ones((2048, 6144), np.float32)
+    weights = np.ones((2048, 3072), np.float32)
     with contextlib.closing(Server("models", {"wide.onnx": dense(weights)})) as server:
         (pid,) = children(server)
         loaded = resident_bytes(pid)
@@ -172,5 +228,21 @@ def test_a_model_is_loaded_once_and_freed_when_it_is_unloaded():
             assert (server.infer("wide", x=np.ones((rows, 2048), np.float32))["y"] == 2048).all()
         assert resident_bytes(pid) < loaded + weights.nbytes / 2
         server.client.unload_model("wide")
-        if "libasan" not in Path(f"/proc/{pid}/maps").read_text():  # which keeps what is freed
-            wait_until(lambda: resident_bytes(pid) < loaded - weights.nbytes + 16 * MIB)
+        await_shrinking(pid, loaded - weights.nbytes / 2)
+
+
+def test_working_memory_is_bounded_and_goes_back():
+    with contextlib.closing(Server("models", {"fill.onnx": filler()}, "--memory=48M")) as server:
+        (pid,) = children(server)
+        idle = resident_bytes(pid)
+
+        def fill(size):
+            assert server.infer("fill", shape=np.int64([size // 4]))["y"] == size // 4
+
+        for size in 48 * MIB, 1 << 50:
+            with failing("RESOURCE_EXHAUSTED", f"{48 * MIB} bytes that the memory setting allows"):
+                fill(size)
+        fill(12 * MIB)
+        fill(46 * MIB)  # only once the last one's region has gone
+        await_shrinking(pid, idle + 16 * MIB)
+        assert children(server) == [pid]

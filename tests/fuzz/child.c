@@ -1,18 +1,19 @@
 /* The daemon's side of an isolated backend, against a child that says anything.
  *
  * An input is a greeting and then answers, each without the bytes that nothing reads. The daemon
- * asks for a verdict, prepares a model and runs it. A thread stands in for the process. */
+ * asks for a verdict, prepares a model, and runs it alone and in a convoy. A thread stands in for
+ * the process. */
 #include <string.h>
 #include <sys/socket.h>
 
 #include "core/error.h"
 #include "core/memfd.h"
 #include "daemon/backends/channel.h"
-#include "daemon/backends/plans.h"
+#include "daemon/backends/convoy.h"
 #include "host/log.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { OUTPUTS = 3, MOST_OUTPUT_BYTES = 1 << 16, TEXT_BYTES = 8 };
+enum { OUTPUTS = 3, RIDERS = 2, MOST_OUTPUT_BYTES = 1 << 16, TEXT_BYTES = 8 };
 
 static const td_spec input_spec = {TD_FLOAT32, .shape = {1, {4}}};
 static const td_spec output_specs[OUTPUTS] = {{TD_FLOAT32, .shape = {1, {4}}},
@@ -87,7 +88,9 @@ static void answer_from(script *s, int socket, td_desk *desk)
     td_spot spot = {0};
     take(s, &spot.offset, sizeof spot.offset);
     take_text(s, answer.error.message, sizeof answer.error.message);
-    for (int i = 0; i <= OUTPUTS; i++) {
+    for (int i = 0; i < RIDERS; i++)
+        desk->runs[i].seconds = answer.seconds;
+    for (int i = 0; i < RIDERS * (1 + OUTPUTS); i++) {
         desk->specs[i] = answer.spec;
         desk->spots[i] = spot;
     }
@@ -134,6 +137,31 @@ static td_code place_output(td_launch *launch, int output, const td_spec *spec, 
     return TD_OK;
 }
 
+static void conclude(trial *t, td_code code, const td_error *error)
+{
+    if (accepted(code, error))
+        REQUIRE(t->outputs[1] && t->outputs[2] && t->launch.compute_ns >= 0);
+    else
+        require_clean(error->message, sizeof error->message);
+    for (int i = 0; i < OUTPUTS; i++) {
+        free(t->outputs[i]);
+        t->outputs[i] = NULL;
+    }
+}
+
+static void ride(td_cached_plan *plan, trial *t)
+{
+    TD_CLEANUP(td_convoy_clear) td_convoy convoy = {0};
+    int seats[RIDERS];
+    for (int i = 0; i < RIDERS; i++)
+        seats[i] = td_convoy_board(&convoy, plan, &t->launch);
+    td_convoy_drive(&convoy);
+    td_error error;
+    for (int i = 0; i < RIDERS; i++)
+        if (td_convoy_has_brought(&convoy, seats[i]))
+            conclude(t, td_convoy_alight(&convoy, seats[i], &t->launch, &error), &error);
+}
+
 static void run_model(const td_backend_device *device)
 {
     const td_whole_model model = {{1, 1, OUTPUTS}, "model", 5, -1};
@@ -145,14 +173,10 @@ static void run_model(const td_backend_device *device)
     td_cached_plan *plan;
     td_error error;
     REQUIRE(td_plan_acquire(device, &job, &plan, &error) == TD_OK);
-    if (accepted(td_plan_run(plan, &t.launch, &error), &error))
-        REQUIRE(t.outputs[1] && t.outputs[2] && t.launch.compute_ns >= 0);
-    else
-        require_clean(error.message, sizeof error.message);
+    conclude(&t, td_plan_run(plan, &t.launch, &error), &error);
+    ride(plan, &t);
     REQUIRE(td_plan_seconds(plan) >= 0);
     td_plan_release(plan);
-    for (int i = 0; i < OUTPUTS; i++)
-        free(t.outputs[i]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
