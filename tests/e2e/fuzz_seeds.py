@@ -155,6 +155,7 @@ def child():
     greeting = struct.pack("=B8sb", 0, b"", 1) + struct.pack("=bBb8s", 1, 1, 2, b"device")
     ready = greeting + answer() * 2
     yield ready + answer()
+    yield ready + answer() * 2
     yield ready + answer(offset=(4 << 20) - 8)
     yield ready + answer(wanted=1, length=1000) + answer() * 2
     yield ready + answer(wanted=2) * 5
