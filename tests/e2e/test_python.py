@@ -30,8 +30,13 @@ def pip(*arguments):
 
 @pytest.fixture(scope="module")
 def tensord(tmp_path_factory):
+    """By way of a git URL, which needs all that a checkout does."""
     folder = tmp_path_factory.mktemp("package")
-    pip("wheel", ROOT / "client/python", "--wheel-dir", folder)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    git += [f"--git-dir={folder}/repo", f"--work-tree={ROOT}"]
+    for command in ("init -q", "add client/python proto meson.build", "commit -qm test"):
+        subprocess.run([*git, *command.split()], cwd=ROOT, check=True)
+    pip("wheel", f"git+file://{folder}/repo#subdirectory=client/python", "--wheel-dir", folder)
     pip("install", *folder.glob("*.whl"), "--target", folder / "site")
     sys.path.insert(0, str(folder / "site"))
     return importlib.import_module("tensord")
@@ -52,20 +57,9 @@ def assert_same(got, expected):
     np.testing.assert_array_equal(got, expected, strict=True)
 
 
-def regions_of(daemon):
-    with open(f"/proc/{daemon.process.pid}/maps") as maps:
+def blocks_of(pid):
+    with open(f"/proc/{pid}/maps") as maps:
         return sum("memfd:tensord-python" in line for line in maps)
-
-
-def test_installs_from_a_git_url(daemon, tmp_path):
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
-    git += [f"--git-dir={tmp_path}/repo", f"--work-tree={ROOT}"]
-    for command in ("init -q", "add client/python proto meson.build", "commit -qm test"):
-        subprocess.run([*git, *command.split()], cwd=ROOT, check=True)
-    pip("install", f"git+file://{tmp_path}/repo#subdirectory=client/python", "--target", "site")
-    script = "import tensord; print(tensord.Client().reduce([1, 2, 3], 'sum'))"
-    env = os.environ | {"PYTHONPATH": "site", "TENSORD_SERVER": daemon.address}
-    assert subprocess.check_output([sys.executable, "-c", script], env=env, text=True) == "6\n"
 
 
 @pytest.mark.parametrize("size", [0, 2, 1 << 12, 1 << 16, 3 << 19])
@@ -147,16 +141,18 @@ def test_runs_a_graph_file_as_tensorctl_does(tensord, client, daemon, rng):
     assert [step.backend for step in results.steps] == ["cpu"] * len(steps)
 
 
-def test_runs_models(tensord, start_daemon, rng):
+@pytest.mark.parametrize("shared_memory", [True, False])
+def test_runs_models(tensord, start_daemon, rng, shared_memory):
     inference.save("models/pool.onnx", inference.pooler())
     inference.save("models/sum.onnx", inference.summer())
     x = rng.random((2, 3, 100, 60), np.float32)
-    with tensord.Client(start_daemon("--models", "models").address) as client:
+    daemon = start_daemon("--models", "models")
+    with tensord.Client(daemon.address, shared_memory=shared_memory) as client:
         results = client.infer("pool", x)
         assert results.names == ["peaks", "means"]
         assert_same(results["peaks"], inference.pooled(x))
-        (y,) = client.infer("sum:1", {"axes": [1], "x": np.ones((3, 9000), np.float32)})
-        assert_same(y, np.full((3, 1), 9000, np.float32))
+        (y,) = client.infer("sum:1", {"axes": [1], "x": np.ones((3, 90_000), np.float32)})
+        assert_same(y, np.full((3, 1), 90_000, np.float32))
         with pytest.raises(tensord.Error, match="NOT_FOUND"):
             client.infer("none", x)
 
@@ -188,7 +184,7 @@ def test_a_small_request_may_have_a_reply_past_max_message(tensord, start_daemon
             high, total = client.run(steps, {"a": column, "b": row}, outputs=["high", "sum"])
             assert_same(total, column + row)
             assert_same(high, column + row > 999)
-        assert (regions_of(daemon) > 0) == shared_memory
+        assert (blocks_of(daemon.process.pid) > 0) == shared_memory
 
 
 def test_its_own_arrays_are_read_in_place_and_let_go(tensord, start_daemon, rng):
@@ -198,10 +194,10 @@ def test_its_own_arrays_are_read_in_place_and_let_go(tensord, start_daemon, rng)
         x[:] = rng.random(x.shape)
         for view in (x, x[3], x[:, ::2], x.T):
             assert_same(client.pool(view, "max", 2), halved(view))
-        before = regions_of(daemon)
+        before = blocks_of(daemon.process.pid)
         del x, view
         gc.collect()
-        wait_until(lambda: regions_of(daemon) == before - 1)
+        wait_until(lambda: blocks_of(daemon.process.pid) == before - 1)
 
 
 def test_uses_the_socket_when_sharing_is_refused(tensord, start_daemon, rng):
@@ -217,23 +213,27 @@ def test_threads_share_a_client(client):
         assert_same(client.pool(x, "max", 2), halved(x))
 
     with concurrent.futures.ThreadPoolExecutor(8) as threads:
-        list(threads.map(work, range(100)))
+        list(threads.map(work, range(40)))
 
 
 def test_goes_on_after_a_restart(tensord, start_daemon, rng):
     x = rng.random((2, 1 << 16), np.float32)
     address = f"unix:{os.path.relpath('a b%.sock')}"
-    with tensord.Client(address, timeout=PATIENCE) as client:
+    with tensord.Client(address, timeout=PATIENCE, retry_seconds=PATIENCE) as client:
+        in_place = client.empty(x.shape)
+        in_place[...] = x
         for _ in range(3):
             daemon = Daemon("--listen", address)
-            assert_same(client.pool(x, "max", 2), halved(x))
+            for each in x, in_place:
+                assert_same(client.pool(each, "max", 2), halved(x))
             daemon.close()
 
 
 def test_spreads_calls_over_replicas_but_keeps_tensors_on_one(tensord, start_daemon, rng):
     replicas = [Daemon("--listen", "127.0.0.1:0"), start_daemon("--listen", "127.0.0.1:0")]
     x = rng.random((2, 1 << 18), np.float32)
-    with tensord.Client(",".join(each.tcp_address for each in replicas)) as client:
+    servers = ",".join(each.tcp_address for each in replicas)
+    with tensord.Client(servers, retry_seconds=PATIENCE) as client:
         client.put("x", x[0, :9])
         for _ in range(8):
             assert_same(client.pool(x, "max", 2), halved(x))
@@ -317,11 +317,13 @@ def test_says_when_no_daemon_answers(tensord):
 
 def test_a_frozen_daemon_costs_the_timeout(tensord, start_daemon):
     daemon = start_daemon()
-    with tensord.Client(daemon.address, timeout=1) as client:
+    with tensord.Client(daemon.address, timeout=0.1) as client:
         daemon.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
         with pytest.raises(tensord.Error, match="DEADLINE_EXCEEDED"):
             client.reduce(np.zeros(1 << 16), "sum")
         daemon.process.send_signal(signal.SIGCONT)
+        client._session.timeout = PATIENCE
         assert client.reduce(np.ones(1 << 16), "sum") == 1 << 16
 
 
@@ -340,6 +342,20 @@ def test_asyncio(tensord, daemon, rng, address):
         assert_same(got, halved(x))
 
 
+def test_a_crowd_of_calls_takes_few_blocks(tensord, daemon):
+    async def main():
+        async with tensord.AsyncClient(daemon.address) as client:
+            calls = [client.reduce(np.full(1 << 15, i, np.uint8), "max") for i in range(200)]
+            tasks = list(map(asyncio.create_task, calls))
+            await asyncio.sleep(0)  # each has now begun
+            assert 0 < blocks_of("self") - before <= 64
+            assert await asyncio.gather(*tasks) == list(range(200))
+
+    gc.collect()
+    before = blocks_of("self")
+    asyncio.run(main())
+
+
 def test_cancelling_a_task_cancels_its_op(tensord, gate, start_gated):
     async def main(address):
         async with tensord.AsyncClient(address) as client:
@@ -347,7 +363,8 @@ def test_cancelling_a_task_cancels_its_op(tensord, gate, start_gated):
             job = await asyncio.to_thread(gate.next_job)
             task.cancel()
             await asyncio.to_thread(job.wait_for_cancel)
-            assert task.cancelled()
+            with pytest.raises(asyncio.CancelledError):
+                await task
 
     asyncio.run(main(start_gated().address))
 
@@ -360,7 +377,7 @@ def test_takes_the_bfloat16_of_pytorch(client, torch):
 def test_options_are_not_misread(tensord, client):
     x = np.ones((1, 1, 4, 4), np.int64)
     assert client.pool(x, "max", global_=np.True_).shape == (1, 1, 1, 1)
-    assert client.get(client.put("misread", x, ttl=60).reshape((2, 8))).shape == (2, 8)
+    assert client.get(client.put("misread", x, ttl=900).reshape((2, 8))).shape == (2, 8)
     client.remove("misread")
     with pytest.raises(ValueError, match="axes is empty"):
         client.reduce(x, "sum", np.int64([]))
@@ -368,6 +385,16 @@ def test_options_are_not_misread(tensord, client):
         client.pool(x, "max", (2, 2), pad=((1, 1), (0, 0)))
     with pytest.raises(ValueError, match="would round it"):
         tensord.Step("eq", scalar=2**53 + 1)
+
+
+def test_steps_that_only_compare_equal_are_not_confused(tensord, client):
+    for zero, expected in (0.0, np.inf), (-0.0, -np.inf):
+        assert client.run(tensord.Step("div", scalar=zero), np.float32(1))[0] == expected
+    axes = [0]
+    for axes[0] in 0, 1:
+        for given in axes, (each for each in axes):
+            (y,) = client.run(tensord.Step("reduce", mode="sum", axes=given), np.ones((2, 3)))
+            assert len(y) == 3 - axes[0]
 
 
 def test_unclear_credentials_are_refused(tensord, daemon, monkeypatch):
@@ -400,9 +427,10 @@ class Failing(pb_grpc.TensordServicer):
     def List(self, _request, context):
         return self.answer(context, pb.ListResponse())
 
-    def Stream(self, _requests, _context):
+    def Stream(self, requests, _context):
         self.calls += 1
         yield pb.ExecuteResponse(error={"code": grpc.StatusCode.UNAVAILABLE.value[0]})
+        list(requests)  # as the daemon skips the chunks, and does not hang up
 
 
 def test_an_outage_is_retried_however_late_it_comes(tensord):

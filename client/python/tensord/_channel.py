@@ -21,6 +21,7 @@ _OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 1000,
+    "grpc.happy_eyeballs_connection_attempt_delay_ms": 2000,  # or a busy first daemon is skipped
     "grpc.enable_retries": 0,  # they cannot replay chunks, or register memory anew
 }
 

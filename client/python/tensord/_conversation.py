@@ -15,6 +15,9 @@ T = TypeVar("T")
 # Seconds. Until a daemon has answered, there may well be none.
 _FIRST_PATIENCE = 0.5
 
+# The last three are a call that meets a daemon's shutdown, a write that fails, and a proxy's reset.
+_OUTAGES = ("UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN")
+
 
 @dataclasses.dataclass
 class Session:
@@ -66,9 +69,9 @@ def persist(session: Session, attempt: Callable[[], Conversation[T]]) -> Convers
         try:
             return (yield from attempt())
         except Error as error:
-            end = min(end, time.monotonic() + seconds)  # from the first failure, however late
-            is_outage = error.code in ("UNAVAILABLE", "CANCELLED") and not error.is_final
-            if not is_outage or time.monotonic() + pause > end:
+            now = time.monotonic()
+            end = min(end, now + seconds)  # from the first failure, however late
+            if error.is_final or error.code not in _OUTAGES or now + pause > end:
                 raise
         yield Pause(pause)
         pause = min(2 * pause, 0.1)

@@ -14,6 +14,7 @@ from ._shared import Block, Region, SharedMemory
 from ._tensors import Array, describe, little_endian, numpy_type, raw_bytes
 
 _CHUNK = 1 << 20
+_MOST_UNCHUNKED = 256  # such an input stays in its message, since it may steer a model
 _SHARE_FROM = 32 << 10
 _ALIGNMENT = 64
 _CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
@@ -112,7 +113,7 @@ class _Exchange:
         self._unsent = elsewhere
 
         block = shared.borrow(staged_bytes + room_bytes)
-        if not (region := (yield from self._region_of(shared, block))):
+        if block is None or not (region := (yield from self._region_of(shared, block))):
             return
         if staged_bytes < _CHORE_FROM:
             self._stage(block, region)
@@ -129,10 +130,18 @@ class _Exchange:
         _point(self._request.room, region, offset, len(block) - offset)
         self._borrowed, self._unsent, self._unsent_bytes = block, [], 0
 
-    def _inline(self) -> Conversation[None]:
+    def _embed(self, most_bytes: int) -> None:
+        """Puts each input of up to that size in the message."""
+        larger = []
         for tensor, array in self._unsent:
-            tensor.data = np.asarray(array, little_endian(array.dtype)).tobytes()
-        self._unsent = []
+            if array.nbytes > most_bytes:
+                larger.append((tensor, array))
+            else:
+                tensor.data = np.asarray(array, little_endian(array.dtype)).tobytes()
+        self._unsent = larger
+
+    def _inline(self) -> Conversation[None]:
+        self._embed(_CHUNK)
         try:
             yield self._rpc("Execute")
         except Error as error:
@@ -142,6 +151,7 @@ class _Exchange:
             yield self._streamed()
 
     def _streamed(self) -> Rpc:
+        self._embed(_MOST_UNCHUNKED)
         self._request.chunked = True
         return self._rpc("Stream", self._chunks())
 

@@ -18,7 +18,8 @@ from ._tensors import Array
 _PACKET = struct.Struct("=QQ")
 _REGISTER, _UNREGISTER = 1, 2
 _PATIENCE_SECONDS = 5
-_MOST_SPARES, _MOST_SPARE_BYTES = 32, 256 << 20
+_MOST_BLOCKS = 64  # lent and spare. Each takes two descriptors
+_MOST_SPARE_BYTES = 256 << 20
 
 
 class Region(NamedTuple):
@@ -68,8 +69,9 @@ class SharedMemory:
         self._path = socket_path + ".fd"
         self._link_lock = threading.Lock()  # held while a block registers, which may take long
         self._link: socket.socket | None = None
-        self._lock = threading.Lock()  # guards the next two
+        self._lock = threading.Lock()  # guards the next three
         self._callers: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        self._own: weakref.WeakSet[Block] = weakref.WeakSet()  # lent and spare
         self._spares: list[Block] = []  # the last returned last
 
     def allocate(self, size: int) -> Block:
@@ -94,12 +96,23 @@ class SharedMemory:
                         return block, address - start
         return None
 
-    def borrow(self, size: int) -> Block:
+    def borrow(self, size: int) -> Block | None:
+        """None if too many are lent, or the system gives no more: the socket will have to do."""
         with self._lock:
-            for index, block in reversed(list(enumerate(self._spares))):
-                if size <= len(block) <= 4 * size:
-                    return self._spares.pop(index)
-        return Block.create(1 << (size - 1).bit_length() if size < 1 << 26 else size)
+            spares = self._spares
+            for index in reversed(range(len(spares))):
+                if size <= len(spares[index]) <= 4 * size:
+                    return spares.pop(index)
+            if len(self._own) >= _MOST_BLOCKS:
+                if not spares:
+                    return None
+                del spares[0]
+            try:
+                block = Block.create(1 << (size - 1).bit_length() if size < 1 << 26 else size)
+            except OSError:
+                return None
+            self._own.add(block)
+            return block
 
     def give_back(self, block: Block) -> None:
         """Only after a reply: until then, the daemon may still write to the block."""
@@ -108,7 +121,7 @@ class SharedMemory:
         with self._lock:
             spares = self._spares
             spares.append(block)
-            while len(spares) > _MOST_SPARES or sum(map(len, spares)) > _MOST_SPARE_BYTES:
+            while sum(map(len, spares)) > _MOST_SPARE_BYTES:
                 del spares[0]
 
     def known_region(self, block: Block) -> Region | None:
