@@ -148,7 +148,8 @@ td_code td_wire_unpack(td_arena *arena, const grpc_byte_buffer *buffer,
     const td_bulk_fields fields = {tensors_field(type) ? TENSORS_FIELD : 0};
     td_bulk bulk;
     TD_TRY(td_wire_unpack_bulk(arena, buffer, type, fields, message, &bulk, error));
-    *data = bulk.data;
+    if (data)
+        *data = bulk.data;
     return TD_OK;
 }
 

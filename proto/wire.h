@@ -10,7 +10,8 @@
 /* Everything in a message but tensor data. Unpacking can take 50 times as much memory. */
 enum { TD_MAX_DESCRIPTION = 256 << 10 };
 
-/* Unpacks into the arena, with a span for each tensor's data and then an empty one. */
+/* Unpacks into the arena. Unless it is NULL, `data` gets a span for each tensor's, and then an
+ * empty one. */
 td_code td_wire_unpack(td_arena *arena, const grpc_byte_buffer *buffer,
                        const ProtobufCMessageDescriptor *type, ProtobufCMessage **message,
                        td_span **data, td_error *error);

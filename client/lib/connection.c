@@ -30,6 +30,8 @@ static grpc_channel *create_channel(const way *w, const char *uri, const char *p
         td_integer_arg(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100),
         td_integer_arg(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000),
         td_integer_arg(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000),
+        /* A current gRPC would pass over a busy home daemon after 250 ms. */
+        td_integer_arg("grpc.happy_eyeballs_connection_attempt_delay_ms", 2000),
         /* Nothing else tells of a machine that has lost its power. */
         td_integer_arg(GRPC_ARG_KEEPALIVE_TIME_MS, w->is_local ? INT_MAX : TD_PING_MS),
         td_integer_arg(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0),

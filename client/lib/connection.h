@@ -51,11 +51,6 @@ typedef struct td_headers {
 td_headers td_client_headers(const td_client *client, grpc_byte_buffer *message);
 void td_headers_clear(td_headers *headers);
 
-/* A unary call to the home daemon, which is tried again if it is lost, unless it is a Remove. Takes
- * `request`, which is NULL if there was no memory for it. */
-td_code td_client_call(td_client *client, const char *method, grpc_byte_buffer *request,
-                       grpc_byte_buffer **response, td_error *error);
-
 /* Writes the error for a call's status, and returns its code. */
 td_code td_client_explain(const td_client *client, td_code code, bool was_lost, grpc_slice details,
                           td_error *error);

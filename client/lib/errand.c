@@ -254,9 +254,8 @@ td_code td_errand_rewind(td_errand *errand, const grpc_byte_buffer *sent, td_err
     errand->is_answered = false;
     errand->inflow = (td_inflow){0};
     ProtobufCMessage *message;
-    td_span *data;
     TD_TRY(td_wire_unpack(&errand->arena, sent, &tensord__v1__execute_request__descriptor, &message,
-                          &data, error));
+                          NULL, error));
     errand->message = *(pb_execute_request *)message;
     errand->message.room = NULL;
     return TD_OK;

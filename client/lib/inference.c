@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "client/lib/connection.h"
+#include "client/lib/unary.h"
 #include "core/error.h"
 #include "proto/inference/messages.h"
 #include "proto/wire.h"
@@ -18,9 +18,8 @@ static td_code ask(td_client *client, const char *method, const ProtobufCMessage
                    td_error *error)
 {
     grpc_byte_buffer *bytes;
-    td_span *data;
     TD_TRY(td_client_call(client, method, td_wire_pack(arena, request, NULL), &bytes, error));
-    const td_code code = td_wire_unpack(arena, bytes, type, response, &data, error);
+    const td_code code = td_wire_unpack(arena, bytes, type, response, NULL, error);
     grpc_byte_buffer_destroy(bytes);
     return code;
 }

@@ -89,9 +89,8 @@ td_code td_client_ask(td_client *client, td_question m, grpc_byte_buffer *reques
                       td_owned_reply **reply, void *response, td_error *error)
 {
     grpc_byte_buffer *bytes;
-    td_span *data;
     TD_TRY(td_client_call(client, m.path, request, &bytes, error));
-    const td_code code = td_reply_unpack(reply, bytes, m.response_type, response, &data, error);
+    const td_code code = td_reply_unpack(reply, bytes, m.response_type, response, NULL, error);
     grpc_byte_buffer_destroy(bytes);
     return code;
 }

@@ -15,6 +15,11 @@ typedef struct td_attempt {
 td_code td_client_attempt(td_client *client, td_attempt *attempt, grpc_byte_buffer *request,
                           grpc_byte_buffer **response, td_error *error);
 
+/* A unary call to the home daemon, which is tried again if it is lost, unless it is a Remove. Takes
+ * `request`, which is NULL if there was no memory for it. */
+td_code td_client_call(td_client *client, const char *method, grpc_byte_buffer *request,
+                       grpc_byte_buffer **response, td_error *error);
+
 typedef struct td_question {
     const char *path;
     const ProtobufCMessageDescriptor *response_type;

@@ -7,10 +7,9 @@ static td_code inquire(td_inquiry *inquiry, const td_message *message,
                        td_error *error)
 {
     ProtobufCMessage *asked;
-    td_span *data;
     if (!inquiry->answer)
         return td_out_of_memory(error);
-    TD_TRY(td_wire_unpack(&inquiry->arena, message->bytes, request, &asked, &data, error));
+    TD_TRY(td_wire_unpack(&inquiry->arena, message->bytes, request, &asked, NULL, error));
     inquiry->asked = asked;
     return answer(inquiry, error);
 }

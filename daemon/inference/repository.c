@@ -59,9 +59,8 @@ static td_code place(errand *e, const td_message *message, td_error *error)
     td_engine *engine = td_call_context(e->call);
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     ProtobufCMessage *unpacked;
-    td_span *data;
     TD_TRY(td_wire_unpack(&arena, message->bytes,
-                          &inference__repository_model_load_request__descriptor, &unpacked, &data,
+                          &inference__repository_model_load_request__descriptor, &unpacked, NULL,
                           error));
     const Inference__RepositoryModelLoadRequest *asked = (void *)unpacked;
     TD_TRY(check_repository(asked->repository_name, error));

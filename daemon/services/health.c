@@ -1,6 +1,6 @@
 /* grpc.health.v1.Health. Every service is served from the daemon's start until it drains. */
 #include "core/error.h"
-#include "daemon/services/catalog.h"
+#include "daemon/services/schema.h"
 #include "daemon/services/standard.h"
 #include "proto/standard/health.pb-c.h"
 
@@ -16,16 +16,15 @@ static td_code look_up(td_message *message, serving_status *status, td_error *er
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     ProtobufCMessage *unpacked;
-    td_span *data;
     TD_TRY(td_wire_unpack(&arena, message->bytes,
-                          &grpc__health__v1__health_check_request__descriptor, &unpacked, &data,
+                          &grpc__health__v1__health_check_request__descriptor, &unpacked, NULL,
                           error));
     const char *service = ((Grpc__Health__V1__HealthCheckRequest *)unpacked)->service;
-    td_catalog catalog = {0};
-    if (*service && !td_catalog_open(&catalog, &arena))
+    td_schema schema = {0};
+    if (*service && !td_schema_open(&schema, &arena))
         return td_out_of_memory(error);
-    *status = !*service || td_catalog_has_service(&catalog, service) ? STATUS(SERVING)
-                                                                     : STATUS(SERVICE_UNKNOWN);
+    *status = !*service || td_schema_has_service(&schema, service) ? STATUS(SERVING)
+                                                                   : STATUS(SERVICE_UNKNOWN);
     return TD_OK;
 }
 

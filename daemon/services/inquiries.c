@@ -231,11 +231,9 @@ static void list_backends(td_call *call, td_message *message)
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     inquiry *q = open_inquiry(call);
     ProtobufCMessage *request;
-    td_span *data;
     td_error error;
-    const td_code code =
-        td_wire_unpack(&arena, message->bytes, &tensord__v1__list_backends_request__descriptor,
-                       &request, &data, &error);
+    const td_code code = td_unpack_known(
+        &arena, message, &tensord__v1__list_backends_request__descriptor, &request, &error);
     if (code == TD_OK && !((Tensord__V1__ListBackendsRequest *)request)->start)
         answer_list(&q->errand);
     else if (code != TD_OK || hand_over(call, answer_list, &error) != TD_OK)

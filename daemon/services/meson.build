@@ -1,4 +1,4 @@
 daemon_sources += standard_messages + files(
-  'catalog.c', 'exchange.c', 'execute.c', 'health.c', 'inquiries.c', 'protocol.c', 'reflection.c',
-  'session.c', 'tensors.c',
+  'exchange.c', 'execute.c', 'health.c', 'inquiries.c', 'protocol.c', 'reflection.c',
+  'schema.c', 'session.c', 'tensors.c',
 )

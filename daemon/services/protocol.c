@@ -5,6 +5,14 @@
 #include "proto/inference/messages.h"
 #include "proto/ops.h"
 
+td_code td_unpack_known(td_arena *arena, const td_message *message,
+                        const ProtobufCMessageDescriptor *type, ProtobufCMessage **unpacked,
+                        td_error *error)
+{
+    TD_TRY(td_wire_unpack(arena, message->bytes, type, unpacked, NULL, error));
+    return td_check_known(*unpacked, error);
+}
+
 static td_code unpack(td_exchange *exchange, pb_execute_request **unpacked, td_error *error)
 {
     const td_dialect *dialect = exchange->dialect;

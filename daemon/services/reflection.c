@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "core/error.h"
-#include "daemon/services/catalog.h"
+#include "daemon/services/schema.h"
 #include "daemon/services/standard.h"
 #include "proto/standard/reflection.pb-c.h"
 
@@ -20,11 +20,11 @@ typedef struct conversation {
     bool has_ended;
 } conversation;
 
-static void list_services(td_arena *arena, const td_catalog *catalog, pb_response *response)
+static void list_services(td_arena *arena, const td_schema *schema, pb_response *response)
 {
     size_t count = 0;
-    for (size_t i = 0; i < catalog->count; i++)
-        count += catalog->files[i]->n_services;
+    for (size_t i = 0; i < schema->count; i++)
+        count += schema->files[i]->n_services;
     Grpc__Reflection__V1__ListServiceResponse *list = NEW(arena, list_service_response);
     if (!list)
         return;
@@ -32,8 +32,8 @@ static void list_services(td_arena *arena, const td_catalog *catalog, pb_respons
     response->list_services_response = list;
     list->service =
         td_arena_messages(arena, &grpc__reflection__v1__service_response__descriptor, count);
-    for (size_t i = 0; list->service && i < catalog->count; i++) {
-        const Outline__File *file = catalog->files[i];
+    for (size_t i = 0; list->service && i < schema->count; i++) {
+        const Outline__File *file = schema->files[i];
         for (size_t j = 0; j < file->n_services; j++) {
             char name[256];
             snprintf(name, sizeof name, "%s.%s", file->package, file->services[j]->name);
@@ -54,13 +54,13 @@ static bool is_wanted(const pb_request *request, const Outline__File *file)
     }
 }
 
-static void look_up(td_arena *arena, const td_catalog *catalog, const pb_request *request,
+static void look_up(td_arena *arena, const td_schema *schema, const pb_request *request,
                     pb_response *response)
 {
     size_t i = 0;
-    while (i < catalog->count && !is_wanted(request, catalog->files[i]))
+    while (i < schema->count && !is_wanted(request, schema->files[i]))
         i++;
-    if (i == catalog->count) {
+    if (i == schema->count) {
         response->message_response_case = GIVES(ERROR_RESPONSE);
         if ((response->error_response = NEW(arena, error_response))) {
             response->error_response->error_code = TD_NOT_FOUND;
@@ -75,7 +75,7 @@ static void look_up(td_arena *arena, const td_catalog *catalog, const pb_request
         response->message_response_case = GIVES(FILE_DESCRIPTOR_RESPONSE);
         if ((response->file_descriptor_response = NEW(arena, file_descriptor_response))) {
             response->file_descriptor_response->n_file_descriptor_proto = 1;
-            response->file_descriptor_response->file_descriptor_proto = &catalog->descriptors[i];
+            response->file_descriptor_response->file_descriptor_proto = &schema->descriptors[i];
         }
     }
 }
@@ -84,21 +84,20 @@ static td_code answer(const grpc_byte_buffer *question, grpc_byte_buffer **packe
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     ProtobufCMessage *unpacked;
-    td_span *data;
-    td_catalog catalog;
+    td_schema schema;
     TD_TRY(td_wire_unpack(&arena, question,
                           &grpc__reflection__v1__server_reflection_request__descriptor, &unpacked,
-                          &data, error));
-    if (!td_catalog_open(&catalog, &arena))
+                          NULL, error));
+    if (!td_schema_open(&schema, &arena))
         return td_out_of_memory(error);
     pb_request *request = (pb_request *)unpacked;
     pb_response response = GRPC__REFLECTION__V1__SERVER_REFLECTION_RESPONSE__INIT;
     response.valid_host = request->host;
     response.original_request = request;
     if (request->message_request_case == ASKS(LIST_SERVICES))
-        list_services(&arena, &catalog, &response);
+        list_services(&arena, &schema, &response);
     else
-        look_up(&arena, &catalog, request, &response);
+        look_up(&arena, &schema, request, &response);
     *packed = td_wire_pack(&arena, &response.base, NULL);
     return *packed ? TD_OK : td_out_of_memory(error);
 }

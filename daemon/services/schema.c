@@ -1,4 +1,4 @@
-#include "daemon/services/catalog.h"
+#include "daemon/services/schema.h"
 
 #include <string.h>
 
@@ -6,7 +6,7 @@ static const uint8_t descriptor_set[] = {
 #include "proto/standard/descriptors.h"
 };
 
-bool td_catalog_open(td_catalog *catalog, td_arena *arena)
+bool td_schema_open(td_schema *schema, td_arena *arena)
 {
     ProtobufCAllocator allocator = td_arena_allocator(arena);
     const Outline__Set *set =
@@ -16,7 +16,7 @@ bool td_catalog_open(td_catalog *catalog, td_arena *arena)
         return false;
     for (size_t i = 0; i < set->n_files; i++)
         files[i] = outline__file__unpack(&allocator, set->files[i].len, set->files[i].data);
-    *catalog = (td_catalog){set->n_files, set->files, files};
+    *schema = (td_schema){set->n_files, set->files, files};
     return !arena->failed;
 }
 
@@ -68,10 +68,10 @@ bool td_file_defines(const Outline__File *file, const char *symbol)
            groups_define(file->services, file->n_services, rest);
 }
 
-bool td_catalog_has_service(const td_catalog *catalog, const char *name)
+bool td_schema_has_service(const td_schema *schema, const char *name)
 {
-    for (size_t i = 0; i < catalog->count; i++) {
-        const Outline__File *file = catalog->files[i];
+    for (size_t i = 0; i < schema->count; i++) {
+        const Outline__File *file = schema->files[i];
         const char *rest = within(file->package, name);
         if (rest && !strchr(rest, '.') && groups_define(file->services, file->n_services, rest))
             return true;

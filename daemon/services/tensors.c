@@ -64,15 +64,6 @@ static void get(td_call *call, td_message *message)
     td_session_received(call, message, &dialect);
 }
 
-static td_code unpack(td_arena *arena, const td_message *message,
-                      const ProtobufCMessageDescriptor *type, ProtobufCMessage **unpacked,
-                      td_error *error)
-{
-    td_span *data;
-    TD_TRY(td_wire_unpack(arena, message->bytes, type, unpacked, &data, error));
-    return td_check_known(*unpacked, error);
-}
-
 static td_residents *store_of(const td_call *call)
 {
     return ((td_engine *)td_call_context(call))->memory.residents;
@@ -82,7 +73,8 @@ static td_code reply_with_page(td_call *call, const td_message *message, td_erro
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     ProtobufCMessage *request;
-    TD_TRY(unpack(&arena, message, &tensord__v1__list_request__descriptor, &request, error));
+    TD_TRY(
+        td_unpack_known(&arena, message, &tensord__v1__list_request__descriptor, &request, error));
     td_resident *page = TD_ARENA_NEW(&arena, td_resident, PAGE_LENGTH + 1);
     if (!page)
         return td_out_of_memory(error);
@@ -116,7 +108,8 @@ static td_code remove_named(td_call *call, const td_message *message, td_error *
 {
     TD_CLEANUP(td_arena_clear) td_arena arena = {0};
     ProtobufCMessage *request;
-    TD_TRY(unpack(&arena, message, &tensord__v1__remove_request__descriptor, &request, error));
+    TD_TRY(td_unpack_known(&arena, message, &tensord__v1__remove_request__descriptor, &request,
+                           error));
     return td_residents_remove(store_of(call), td_call_caller(call)->identity,
                                ((Tensord__V1__RemoveRequest *)request)->name, error);
 }

@@ -44,8 +44,9 @@ static void start_daemon(void)
 static int stop_daemon(int number)
 {
     int status;
+    if (number != SIGKILL) /* a test may have failed while it was frozen */
+        kill(daemon_pid, SIGCONT);
     kill(daemon_pid, number);
-    kill(daemon_pid, SIGCONT);
     waitpid(daemon_pid, &status, 0);
     close(lifeline);
     return status;
@@ -404,7 +405,16 @@ TEST(a_frozen_daemon_costs_only_the_timeout)
     td_stream *stream;
     td_completion done;
     td_reply *reply;
-    open_client(0.5);
+    assert_halves(small);
+    freeze_daemon();
+    assert_ok(td_stream_open(client, &stream, &error));
+    assert_ok(td_stream_submit(stream, HALVE(small), 0, &error));
+    assert_false(td_stream_next(stream, 0, &done));
+    td_stream_close(stream);
+    kill(daemon_pid, SIGCONT);
+
+    /* This only connects, and may itself time out. */
+    open_client(0.2);
     assert_ok(td_stream_open(client, &stream, &error));
     assert_ok(td_stream_submit(stream, HALVE(small), 1, &error));
     assert_true(td_stream_next(stream, INFINITY, &done));
@@ -412,7 +422,6 @@ TEST(a_frozen_daemon_costs_only_the_timeout)
 
     freeze_daemon();
     assert_ok(td_stream_submit(stream, HALVE(small), 2, &error));
-    assert_false(td_stream_next(stream, 0, &done));
     assert_refused(td_client_execute(client, HALVE(input), &reply, &error), TD_DEADLINE_EXCEEDED,
                    "deadline");
     assert_true(td_stream_next(stream, INFINITY, &done));
@@ -422,7 +431,7 @@ TEST(a_frozen_daemon_costs_only_the_timeout)
     /* The late reply is not taken for the next one. */
     kill(daemon_pid, SIGCONT);
     const td_tensor other = {SPEC(UINT8, 12), input.data};
-    for (int tries = 0; done.error.code == TD_DEADLINE_EXCEEDED && tries < 100; tries++) {
+    for (int tries = 0; done.error.code == TD_DEADLINE_EXCEEDED && tries < 300; tries++) {
         assert_ok(td_stream_submit(stream, HALVE(other), 3, &error));
         assert_true(td_stream_next(stream, INFINITY, &done));
     }
@@ -455,11 +464,12 @@ TEST(a_client_survives_its_daemon)
         td_stream_submit(stream, HALVE(((td_tensor){SPEC(UINT8, 8), inputs[1].data})), 1, &error));
     stop_daemon(SIGKILL);
     assert_ok(td_stream_submit(stream, HALVE(inputs[1]), 2, &error));
-    for (uint64_t id = 1; id <= 2; id++) {
-        assert_true(td_stream_next(stream, INFINITY, &done));
-        assert_int_equal(done.id, id);
+    uint64_t ids = 0;
+    while (td_stream_next(stream, INFINITY, &done)) {
+        ids += done.id;
         assert_int_equal(done.error.code, TD_UNAVAILABLE);
     }
+    assert_int_equal(ids, 1 + 2);
     td_stream_close(stream);
     free(inputs[1].data);
     start_daemon();

@@ -130,6 +130,9 @@ def test_an_unknown_field_is_not_ignored(daemon):
     message.steps[0].pool.MergeFromString(b"\xf8\x07\x01")
     with refused("INVALID_ARGUMENT", "Pool has field number 127"):
         daemon.execute(message)
+    for method in "ListBackends", "List", "Remove":
+        with refused("INVALID_ARGUMENT", f"{method}Request has field number 127"):
+            daemon.channel().unary_unary(f"/tensord.v1.Tensord/{method}")(b"\xf8\x07\x01")
 
 
 def test_an_unknown_method_is_named(daemon):
