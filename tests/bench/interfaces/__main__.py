@@ -18,6 +18,7 @@ from .cases import SIZES, Case, cases
 FACES = {
     "tensorctl": (faces.tensorctl, ("start", "call", "files")),
     "Python": (faces.python, ("grpcio call", "copy in", "copy out")),
+    "From `empty`": (faces.python_in_place, ("grpcio call", "copy out")),
     "libtensord": (faces.library, ("call", "copy in")),
     "gRPC": (faces.native_grpc, ("call", "socket")),
     "OIP raw": (faces.raw_contents, ("call", "socket")),

@@ -1,6 +1,7 @@
 """A case through each interface. Each gives a request's microseconds and the outputs' bytes."""
 
 import asyncio
+import dataclasses
 import functools
 import json
 import shutil
@@ -80,6 +81,13 @@ def python(bench: Bench, case: Case) -> Outcome:
         "get": lambda: [bench.client.get("x")],
     }[case.kind]
     return bench.time(call) / case.in_flight, joined(call())
+
+
+def python_in_place(bench: Bench, case: Case) -> Outcome:
+    inputs = {name: bench.client.empty(x.shape, x.dtype) for name, x in case.inputs.items()}
+    for name, x in case.inputs.items():
+        inputs[name][...] = x
+    return python(bench, dataclasses.replace(case, inputs=inputs))
 
 
 def execute_request(case: Case) -> Any:
