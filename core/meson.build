@@ -1,6 +1,6 @@
 core_library = static_library('tdcore',
-  'axes.c', 'blame.c', 'elementwise.c', 'error.c', 'geometry.c', 'infer.c', 'op.c', 'parse.c',
-  'pool.c', 'print.c', 'program.c', 'rearrange.c', 'reduce.c', 'spec.c', 'tensor.c',
+  'axes.c', 'blame.c', 'decimal.c', 'elementwise.c', 'error.c', 'geometry.c', 'infer.c', 'op.c',
+  'parse.c', 'pool.c', 'print.c', 'program.c', 'rearrange.c', 'reduce.c', 'spec.c', 'tensor.c',
   include_directories: includes,
   dependencies: libm,
 )

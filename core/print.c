@@ -2,75 +2,100 @@
 #include "core/print.h"
 
 #include <errno.h>
-#include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
+#include "core/decimal.h"
 #include "core/error.h"
 #include "core/spec.h"
 #include "core/tensor.h"
 
-enum { LINE_WIDTH = 100, EXACT_POWERS = 23 };
+enum { LINE_WIDTH = 100, EIGHT_DIGITS = 100000000 };
 
-static td_element_string with_digits(double value, int digits)
+/* Eight digits at once, with leading zeros. Each step splits every lane of the word in two. */
+static inline uint64_t eight_digits(uint64_t value)
 {
-    td_element_string string;
-    snprintf(string.text, sizeof string.text, "%.*g", (int)td_clamp(digits, 1, DBL_DECIMAL_DIG),
-             value);
-    return string;
+    const uint64_t fours = value / 10000 | value % 10000 << 32;
+    const uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    const uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
 }
 
-/* What with_digits' text would read back as, given the power of ten of the first digit. Where both
- * operands are exact, a division or a product rounds just as strtod does, in a tenth of the time.
- */
-static double rounded_to_digits(double value, int power, int digits)
+static char *put_integer(char *to, uint64_t value)
 {
-    static const double tens[EXACT_POWERS] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                              1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                              1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    const int shift = digits - 1 - power;
-    if (digits >= DBL_DIG || abs(shift) >= EXACT_POWERS)
-        return strtod(with_digits(value, digits).text, NULL);
-    return shift < 0 ? rint(value / tens[-shift]) * tens[-shift]
-                     : rint(value * tens[shift]) / tens[shift];
+    const bool is_first = value < EIGHT_DIGITS;
+    const uint64_t word = eight_digits(value % EIGHT_DIGITS);
+    const int zeros = is_first ? __builtin_ctzll(word | UINT64_C(1) << 63) / 8 : 0;
+    to = is_first ? to : put_integer(to, value / EIGHT_DIGITS);
+    memcpy(to, &(uint64_t){word >> 8 * zeros | 0x3030303030303030}, sizeof word);
+    return to + sizeof word - zeros;
 }
 
-static td_element_string float_text(td_dtype dtype, double value)
+static int count_digits(uint64_t value)
+{
+    static const uint64_t tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,
+                                    1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
+    const int at_least = (64 - __builtin_clzll(value)) * 1233 >> 12; /* times log10(2) */
+    return at_least + (value >= tens[at_least]);
+}
+
+/* As %g would, with just enough digits. */
+static char *put_decimal(char *to, td_decimal decimal)
+{
+    const int power = decimal.exponent + count_digits(decimal.digits) - 1;
+    const bool is_small = power < 0 && power >= -4;
+    stpcpy(to, "0.000");
+    char *end = put_integer(to + 1 - (is_small ? power : 0), decimal.digits);
+    while (end[-1] == '0')
+        end--;
+    if (is_small)
+        return end;
+
+    /* The digits before the point move one place forward. */
+    const bool is_plain = power >= 0 && power < end - to - 1;
+    char *point = to;
+    for (; point <= to + (is_plain ? power : 0); point++) {
+        point[0] = point[1];
+        point[1] = '.';
+    }
+    end -= end == point + 1;
+    if (is_plain)
+        return end;
+    end = stpcpy(end, power < 0 ? "e-0" : "e+0");
+    return put_integer(end - (abs(power) >= 10), (uint64_t)abs(power));
+}
+
+static char *put_float(char *to, td_dtype dtype, double value)
 {
     if (isnan(value))
-        return (td_element_string){"nan"};
-    if (isinf(value) || value == 0)
-        return with_digits(value, 1);
-    /* Keeping every digit before the point keeps 1000 from becoming 1e+03. */
-    const int power = (int)floor(log10(fabs(value)));
-    int too_few = power >= 0 && power < 9 ? power : 0;
-    int enough = dtype == TD_FLOAT64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
-    double shortest = value;
-    while (enough - too_few > 1) {
-        const int digits = (too_few + enough + 1) / 2;
-        const double rounded = rounded_to_digits(value, power, digits);
-        if (td_nearest(dtype, rounded) == value) {
-            enough = digits;
-            shortest = rounded;
-        } else {
-            too_few = digits;
-        }
-    }
-    return with_digits(shortest, enough);
+        return stpcpy(to, "nan");
+    *to = '-';
+    to += signbit(value) != 0;
+    value = fabs(value);
+    if (isinf(value))
+        return stpcpy(to, "inf");
+    if (value < 1e9 && value == (int32_t)value) /* which keeps 1000 from becoming 1e+03 */
+        return put_integer(to, (uint64_t)value);
+    return put_decimal(to, td_shortest_decimal(dtype, value));
 }
 
-td_element_string td_tensor_element_text(const td_tensor *tensor, int64_t index)
+char *td_put_element(char *to, const td_tensor *tensor, int64_t index)
 {
     const td_dtype dtype = tensor->spec.dtype;
     const long double value = td_element(dtype, tensor->data, index);
     if (td_is_float(dtype))
-        return float_text(dtype, (double)value);
+        return put_float(to, dtype, (double)value);
     if (dtype == TD_BOOL)
-        return value != 0 ? (td_element_string){"true"} : (td_element_string){"false"};
+        return stpcpy(to, value != 0 ? "true" : "false");
+    *to = '-';
+    return put_integer(to + (value < 0), (uint64_t)fabsl(value));
+}
+
+td_element_string td_tensor_element_text(const td_tensor *tensor, int64_t index)
+{
     td_element_string string;
-    snprintf(string.text, sizeof string.text, "%s%" PRIu64, value < 0 ? "-" : "",
-             (uint64_t)fabsl(value));
+    *td_put_element(string.text, tensor, index) = 0;
     return string;
 }
 
@@ -126,8 +151,9 @@ static void put_axis(struct printer *printer, int axis, int64_t index)
 void td_print_spec(const td_spec *spec, FILE *stream)
 {
     fprintf(stream, "%s %s", td_dtype_name(spec->dtype), td_shape_text(&spec->shape).text);
+    const td_tensor scale = {{TD_FLOAT32}, &(float){spec->quant.scale}};
     if (td_is_quantized(spec))
-        fprintf(stream, " scale %s zero point %d", float_text(TD_FLOAT32, spec->quant.scale).text,
+        fprintf(stream, " scale %s zero point %d", td_tensor_element_text(&scale, 0).text,
                 spec->quant.zero_point);
     fputc('\n', stream);
 }

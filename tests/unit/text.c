@@ -1,9 +1,10 @@
 /* Numbers, tensors and errors to and from text. */
 #include <math.h>
 
+#include "core/decimal.h"
 #include "core/error.h"
-#include "core/half.h"
 #include "core/parse.h"
+#include "core/tensor.h"
 #include "tests/unit/unit.h"
 
 static void assert_prints(td_spec spec, void *data, int64_t limit, const char *expected)
@@ -38,28 +39,75 @@ TEST(the_longest_shape_fits_its_string)
                      TD_MAX_RANK * sizeof "-9223372036854775808,");
 }
 
-static double read_back(td_dtype dtype, void *element)
+static double read_back(td_dtype dtype, const char *text)
 {
-    return strtod(td_tensor_element_text(&(td_tensor){{dtype}, element}, 0).text, NULL);
+    return td_nearest(dtype, strtod(text, NULL));
 }
 
-TEST(every_printed_float_reads_back_the_same)
+/* It reads back the same, and is what printf gives for the fewest digits that do. At a power of two
+ * the digits above may do where the nearest, which lie below, do not. */
+static void assert_shortest(td_dtype dtype, void *element)
 {
+    const td_tensor tensor = {{dtype}, element};
+    const double value = td_tensor_value(&tensor, 0);
+    const td_element_string ours = td_tensor_element_text(&tensor, 0);
+    if (isnan(value))
+        return;
+    assert_true(read_back(dtype, ours.text) == value);
+    int digits = 0;
+    for (const char *at = ours.text + strspn(ours.text, "-0."); *at && *at != 'e'; at++)
+        digits += *at != '.';
+    char theirs[400];
+    snprintf(theirs, sizeof theirs, "%.*g", digits, value);
+    if (fabs(frexp(value, &(int){0})) != 0.5)
+        assert_string_equal(ours.text, theirs);
+    snprintf(theirs, sizeof theirs, "%.*g", digits - 1, value);
+    if (digits > 1 && isfinite(value) && (fabs(value) >= 1e9 || value != trunc(value)))
+        assert_true(read_back(dtype, theirs) != value);
+}
+
+TEST(floats_have_the_fewest_digits_that_read_back_the_same)
+{
+    for (uint32_t bits = 0; bits < 0x8000; bits++) {
+        assert_shortest(TD_FLOAT16, &(uint16_t){(uint16_t)bits});
+        assert_shortest(TD_BFLOAT16, &(uint16_t){(uint16_t)bits});
+    }
+    for (int power = -1074; power <= 1023; power++) {
+        assert_shortest(TD_FLOAT64, &(double){ldexp(1, power)});
+        assert_shortest(TD_FLOAT64, &(double){nextafter(ldexp(1, power), 0)});
+    }
+    assert_shortest(TD_FLOAT32, &(float){7.038531e-26F});
     uint64_t seed = 1;
     for (int trial = 0; trial < TRIALS; trial++) {
         union {
             uint64_t bits;
             double f64;
             float f32;
-            uint16_t half;
         } x = {random_bits(&seed)};
-        assert_true(isnan(x.f64) || read_back(TD_FLOAT64, &x) == x.f64);
-        assert_true(isnan(x.f32) || (float)read_back(TD_FLOAT32, &x) == x.f32);
-        assert_true(isnan(td_from_float16(x.half)) ||
-                    td_to_float16((float)read_back(TD_FLOAT16, &x)) == x.half);
-        assert_true(isnan(td_from_bfloat16(x.half)) ||
-                    td_to_bfloat16((float)read_back(TD_BFLOAT16, &x)) == x.half);
+        assert_shortest(TD_FLOAT64, &x);
+        assert_shortest(TD_FLOAT32, &x);
+        assert_shortest(TD_FLOAT64, &(double){(double)random_between(&seed, -99999, 99999) / 1e7});
     }
+}
+
+TEST(decimals_become_what_strtod_makes_of_them)
+{
+    uint64_t seed = 3;
+    int decided = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        const int most = one_in(&seed, 2) ? 5 : 345;
+        const td_decimal decimal = {random_bits(&seed) >> random_between(&seed, 0, 63),
+                                    (int)random_between(&seed, -most, most)};
+        char text[40];
+        double value;
+        snprintf(text, sizeof text, "%llue%d", (unsigned long long)decimal.digits,
+                 decimal.exponent);
+        if (td_decimal_value(decimal, &value)) {
+            assert_true(value == strtod(text, NULL));
+            decided++;
+        }
+    }
+    assert_in_range(decided, TRIALS * 9 / 10, TRIALS - 1);
 }
 
 TEST(numbers_are_read_whole_or_not_at_all)
@@ -138,7 +186,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tensors_print_in_aligned_brackets),
         cmocka_unit_test(the_longest_shape_fits_its_string),
-        cmocka_unit_test(every_printed_float_reads_back_the_same),
+        cmocka_unit_test(floats_have_the_fewest_digits_that_read_back_the_same),
+        cmocka_unit_test(decimals_become_what_strtod_makes_of_them),
         cmocka_unit_test(numbers_are_read_whole_or_not_at_all),
         cmocka_unit_test(sizes_have_binary_units),
         cmocka_unit_test(times_have_units),
