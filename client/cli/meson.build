@@ -14,7 +14,7 @@ cli = declare_dependency(
     'commands/frames.c', 'commands/list.c', 'commands/models.c', 'commands/staging.c',
     'commands/standalone.c', 'commands/status.c', 'commands/transfer.c', 'commands/validate.c',
     'commands/show/gather.c', 'commands/show/heat_map.c', 'commands/show/show.c',
-    'commands/show/statistics.c',
+    'commands/show/statistics.c', 'commands/show/values.c',
     dependencies: cli_dependencies,
   ),
   dependencies: cli_dependencies,

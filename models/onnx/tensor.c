@@ -72,8 +72,9 @@ static td_code gather(elements from, uint8_t *to, size_t *size, td_error *error)
     return TD_OK;
 }
 
-td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_bytes source, td_tensor *tensor,
-                            td_error *error)
+/* Checks that they are all there. */
+static td_code find_elements(const Td__Onnx__Tensor *outline, td_bytes source, td_spec *found,
+                             elements *where, td_error *error)
 {
     td_spec spec = {.shape.rank = (int64_t)outline->n_dims};
     TD_TRY(td_onnx_dtype(outline->data_type, &spec.dtype, error));
@@ -94,8 +95,19 @@ td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_bytes source, td
         return td_invalid(error, "it has %zu bytes of elements, but %s %s takes %zu", size,
                           td_dtype_name(spec.dtype), td_shape_text(&spec.shape).text,
                           td_spec_bytes(&spec));
+    *found = spec;
+    *where = from;
+    return TD_OK;
+}
+
+td_code td_onnx_tensor_read(const Td__Onnx__Tensor *outline, td_bytes source, td_tensor *tensor,
+                            td_error *error)
+{
+    td_spec spec;
+    elements from;
+    TD_TRY(find_elements(outline, source, &spec, &from, error));
     TD_TRY(td_tensor_create(&spec, tensor, error));
-    return gather(from, tensor->data, &size, error);
+    return gather(from, tensor->data, &(size_t){0}, error);
 }
 
 td_code td_onnx_list_read(const Td__Onnx__Attribute *outline, td_dtype dtype, td_bytes source,
@@ -114,7 +126,8 @@ td_code td_onnx_list_read(const Td__Onnx__Attribute *outline, td_dtype dtype, td
     return gather(from, tensor->data, &size, error);
 }
 
-td_code td_tensor_proto_parse(const void *bytes, size_t size, td_tensor *tensor, td_error *error)
+td_code td_tensor_proto_parse(const void *bytes, size_t size, td_tensor_maker *make, void *context,
+                              td_error *error)
 {
     if (size == 0 || size > TD_MAX_MODEL_BYTES)
         return td_invalid(error, "it has %zu bytes; a TensorProto has from 1 to %zu", size,
@@ -125,5 +138,10 @@ td_code td_tensor_proto_parse(const void *bytes, size_t size, td_tensor *tensor,
     TD_TRY(td_outline_read(&td__onnx__tensor__descriptor, source, &arena, &outline, error));
     if (outline.has_external_data)
         return td_invalid(error, "its elements are in an external file; they must be in this one");
-    return td_onnx_tensor_read((const Td__Onnx__Tensor *)outline.message, source, tensor, error);
+    td_spec spec;
+    elements from;
+    void *data;
+    TD_TRY(find_elements((const Td__Onnx__Tensor *)outline.message, source, &spec, &from, error));
+    TD_TRY(make(context, &spec, &data, error));
+    return gather(from, data, &size, error);
 }

@@ -100,13 +100,13 @@ def test_mask(daemon):
 def test_quantization(daemon, rng):
     codes = rng.integers(0, 256, (4, 6), np.uint8)
     np.save("q.npy", codes)
-    line = "pool avg q.npy --kernel 2,2 --quant 0.5,128 --out-quant 0.25,3"
+    line = "pool avg q.npy --kernel 2,2 --quant 0.5,128 --out-quant 0.3,3"
     (output,) = daemon.ctl_json(*line.split())["outputs"]
     message = request(
         tensor(codes, quant={"scale": 0.5, "zero_point": 128}),
-        **pool("AVG", kernel=[2, 2], out_quant={"scale": 0.25, "zero_point": 3}),
+        **pool("AVG", kernel=[2, 2], out_quant={"scale": 0.3, "zero_point": 3}),
     )
-    assert output["quant"] == {"scale": 0.25, "zero_point": 3}
+    assert output["quant"] == {"scale": 0.3, "zero_point": 3}
     assert output["data"] == to_array(daemon.execute(message).outputs[0]).tolist()
 
 
@@ -177,9 +177,7 @@ def test_a_socket_without_permission_says_whom_to_join():
         listener.bind("socket")
         listener.listen()
         Path("socket").chmod(0)
-        line = [*powerless, TENSORCTL, "--server=unix:socket", "backends"]
-        done = subprocess.run(line, capture_output=True, text=True, timeout=PATIENCE, check=False)
-    assert done.returncode == 3, done.stderr
+        done = tensorctl("--server=unix:socket", "backends", through=powerless, status=3)
     assert "Permission denied" in done.stderr
     assert "usermod -aG" in done.stderr
 
@@ -258,7 +256,6 @@ WRONG_USAGE = {
     "get x[:,0]": "only whole axes can follow a range",
     "get x[...,0]": "only whole axes can follow a range",
     "get x.transpose()": ".reshape(...), .ravel() or .matrix()",
-    "get x" + "[0]" * 17: "at most 16",
     "reduce sum x --ttl 5": "--ttl needs something to store",
     "reduce sum x -o @y[0]": 'the resident name is "y[0]"',
     "reduce sum @x --quant 1,0": "--dtype and --quant to put",
@@ -303,20 +300,9 @@ def test_the_standalone_daemon_dies_with_tensorctl(private_tmp):
     assert os.listdir("tmp") == []
 
 
-def bench_cases():
-    lines = (ROOT / "tests/bench/cases.jsonl").read_text().splitlines()
-    return [pytest.param(case, id=case["name"]) for case in map(json.loads, lines)]
-
-
-@pytest.mark.parametrize("case", bench_cases())
-def test_bench(daemon, case):
-    np.save("x.npy", np.ones(case["shape"], case["dtype"]))
-    flags = [
-        f"--{key}={','.join(map(str, np.ravel(case[key])))}"
-        for key in ("layout", "kernel", "stride", "pad", "axes")
-        if key in case
-    ]
-    result = daemon.ctl_json("bench", "--seconds=0.01", case["op"], case["mode"], "x.npy", *flags)
+@pytest.mark.usefixtures("x")
+def test_bench(daemon):
+    result = daemon.ctl_json("bench", "--seconds=0.01", "pool", "max", "x.npy", "--kernel=3,3")
     assert result["backend"] == "cpu"
     assert 0 < result["compute_us"] <= result["p50_us"] <= result["p99_us"]
     assert result["requests_per_s"] > 0

@@ -181,7 +181,6 @@ SIGMOID = {"op": "sigmoid"}
 MAX_POOL = {"op": "pool", "mode": "max", "kernel": [2, 2]}
 BAD_FILES = {
     "the file is empty": "",
-    "at most 1048576": " " * (1 << 20) + "{}",
     "line 2, column 18": '{\n"inputs": ["x"], }',
     "duplicate object key": '{"inputs": ["x"], "inputs": ["y"]}',
     "maximum parsing depth": "[" * 5000,

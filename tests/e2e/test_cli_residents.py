@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -48,15 +49,15 @@ def test_ls(store):
     assert 99 * 3600 < entries["maps/big.v2"]["ttl_seconds"] <= 100 * 3600
 
     _, big, x = (line.split() for line in store.ctl("ls").stdout.splitlines())
-    assert big.pop(3).startswith(("100:00:00", "99:59:"))
+    assert re.fullmatch(r"100:00:00|99:[0-5]\d:[0-5]\d", big.pop(3))
     assert big == ["maps/big.v2", "1.5", "KiB", "uint8", "(1536,)"]
     assert x == ["x", "480", "B", "never", "int32", "(5,", "4,", "6)"]
 
 
 def test_everything_that_stores_takes_a_time_to_live(store):
-    for line in "put a x.npy", "put b @x", "get x -o @c", "reduce sum @x -o @d":
+    for line in "put a x.npy", "put b @x", "get x -o @c", "reduce sum @x -o @d", "convert @x @e":
         store.ctl(*line.split(), "--ttl", "1h")
-    assert [name for name, entry in listed(store).items() if entry["ttl_seconds"]] == list("abcd")
+    assert [name for name, entry in listed(store).items() if entry["ttl_seconds"]] == list("abcde")
     store.ctl("put", "x", "x.npy", "--ttl", "10ms")
     wait_until(lambda: "x" not in listed(store))
 
@@ -83,11 +84,14 @@ VIEWS = {
 
 def test_views_select_what_numpy_does(store):
     store.ctl("put", "a.b", "@x")
-    for view, expected in VIEWS.items():
-        store.ctl("get", f"a.b{view}", "-o", "y.npy")
+    words = [f"@a.b{view}" for view in VIEWS]
+    lines = store.ctl("reduce", "sum", *words, "--json").stdout.splitlines()
+    assert [json.loads(line)["outputs"][0]["data"] for line in lines] == [
+        expected.sum() for expected in VIEWS.values()
+    ]
+    for word, expected in zip(words, VIEWS.values(), strict=True):
+        store.ctl("get", word, "-o", "y.npy")
         assert_saved("y.npy", expected)
-        (total,) = store.ctl_json("reduce", "sum", f"@x{view}")["outputs"]
-        assert total["data"] == expected.sum(), view
 
 
 def test_a_view_out_of_range_is_refused(store):

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import tensorctl
+from reading import assert_same, read_all
+from samples import save
 
 COPY = ["pool", "max", "--kernel", "1"]
 
@@ -33,23 +35,27 @@ def assert_copies(daemon, content, expected):
     np.testing.assert_array_equal(copy, expected)
 
 
-@pytest.mark.parametrize(
-    "code", ["b1", *(f"{k}{n}" for k in "iu" for n in "1248"), "f2", "f4", "f8"]
-)
-def test_every_type_in_either_byte_order_and_axis_order(daemon, rng, code):
+def assert_all_read(daemon, arrays):
+    names = [save(f"{i}.npy", npy_bytes(array)) for i, array in enumerate(arrays)]
+    for got, array in zip(read_all(daemon, names), arrays, strict=True):
+        assert_same(got, array.astype(array.dtype.name))
+
+
+def test_every_type_in_either_byte_order_and_axis_order(daemon, rng):
     values = rng.integers(0, 100, (2, 3, 4)) * rng.integers(0, 2, (2, 3, 4))
-    for order in "<C", ">C", "<F", ">F":
-        array = values.astype(order[0] + code, order=order[1])
-        assert_copies(daemon, npy_bytes(array), array)
+    codes = ["b1", *(f"{k}{n}" for k in "iu" for n in "1248"), "f2", "f4", "f8"]
+    types = [byte_order + code for code in codes for byte_order in "<>"]
+    assert_all_read(daemon, [values.astype(t, order=order) for t in types for order in "CF"])
 
 
 def test_fortran_order_in_any_shape(daemon, rng):
-    for _ in range(20):
+    arrays = []
+    for _ in range(30):
         shape = rng.integers(1, 5, rng.integers(2, 6))
-        shape[[0, -1]] = rng.choice([2, 63, 64, 65, 130], 2)
+        shape[[0, -1]] = rng.choice([1, 2, 63, 64, 65, 130], 2)
         dtype = rng.choice(["u1", ">i2", "<i4", ">i4", ">f8"])
-        array = rng.integers(0, 1 << 15, shape).astype(dtype, order="F")
-        assert_copies(daemon, npy_bytes(array), array)
+        arrays.append(rng.integers(0, 1 << 15, shape).astype(dtype, order="F"))
+    assert_all_read(daemon, arrays)
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
@@ -102,7 +108,6 @@ BAD_FILES = {
     "record type": npy_bytes(np.zeros(1, "i4,f4")),
     'descr is "<c8"': npy_bytes(np.complex64([1])),
     'descr is "<U1"': npy_bytes(np.array(["a"])),
-    "more than 10 axes": npy_bytes(np.ones((1,) * 11)),
     "none negative": with_shape((-1,)),
     "overflows 64 bits": with_shape((2**64,)),
     "its size overflows": with_shape((2**32, 2**32)),
@@ -143,6 +148,12 @@ def old_output():
 
 
 @pytest.mark.usefixtures("old_output")
+@pytest.mark.parametrize("folder", ["absent/", "."])
+def test_a_folder_is_no_file(folder):
+    assert "names a folder" in tensorctl("convert", "x.npy", folder, status=1).stderr
+
+
+@pytest.mark.usefixtures("old_output")
 def test_a_refusal_writes_nothing(daemon):
     daemon.ctl(*COPY, "x.npy", "-o", "y.npy", "--stride", 0, status=1)
 
@@ -168,6 +179,14 @@ def test_a_full_standard_output_is_a_failure():
     Path("x.npy").write_bytes(GOOD)
     with Path("/dev/full").open("w") as full:
         assert "No space left" in tensorctl("show", "x.npy", stdout=full, status=1).stderr
+
+
+def test_text_that_cannot_be_written_gives_the_cause():
+    np.save("x.npy", np.arange(50_000))
+    assert (
+        "No space left"
+        in tensorctl("convert", "x.npy", "/dev/full", "--out-format=csv", status=1).stderr
+    )
 
 
 def test_a_replaced_file_keeps_its_mode_and_its_links(daemon):

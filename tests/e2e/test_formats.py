@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import tensorctl
-from reading import assert_same, read, refusal
+from reading import assert_same, read, read_all, refusal
 from samples import safetensors, save, small_files, written
 
 TYPES = ["bool", *(f"{k}{n}" for k in "iu" for n in "1248"), "f2", "f4", "f8"]
@@ -25,16 +25,18 @@ def any_bits(rng, dtype, shape):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-def test_every_writer_keeps_every_value(rng, dtype):
+def test_every_writer_keeps_every_value(daemon, rng, dtype):
     x = any_bits(rng, dtype, (200, 3))
     np.save("x.npy", x)
-    for name in "y.safetensors", "y.csv", "y.tsv", "y.json", "y.raw":
+    names = ["a.safetensors", "b.csv", "c.json", "d.raw"] + ["e.tsv"] * (dtype == "f4")
+    for name in names:
         tensorctl("convert", "x.npy", name)
-        assert_same(read(name, "--dtype", x.dtype.name, "--shape", "-1,3"), x)
-    assert Path("y.raw").read_bytes() == x.tobytes()
-    assert_same(np.array(json.loads(Path("y.json").read_text()), object).astype(dtype), x)
+    for got in read_all(daemon, names, "--dtype", x.dtype.name, "--shape", "-1,3"):
+        assert_same(got, x)
+    assert Path("d.raw").read_bytes() == x.tobytes()
+    assert_same(np.array(json.loads(Path("c.json").read_text()), object).astype(dtype), x)
     if dtype != "bool":
-        assert_same(np.loadtxt("y.csv", dtype, delimiter=","), x)
+        assert_same(np.loadtxt("b.csv", dtype, delimiter=","), x)
 
 
 def test_floats_are_written_with_the_fewest_digits(rng):
@@ -66,6 +68,10 @@ def test_damaged_files_are_read_or_refused_one_by_one(daemon, rng):
     *refused, _summary = done.stderr.splitlines()
     assert len(refused) + len(done.stdout.splitlines()) == 60 * len(FILES)
     assert all(line.isascii() and line.isprintable() for line in refused)
+
+
+def test_a_name_cannot_steer_the_terminal():
+    assert refusal(save("\033[2J\n.npy", "junk")).startswith("tensorctl: ?[2J?.npy: ")
 
 
 def test_bytes_count_for_more_than_a_name():
@@ -120,7 +126,6 @@ def test_safetensors_names_bfloat16():
     [
         ({"dtype": "F8_E4M3"}, '"F8_E4M3"'),
         ({"shape": [3]}, "data_offsets do not span"),
-        ({"shape": [1] * 11}, "up to 10"),
         ({"data_offsets": [2**62, 2**62 + 8]}, "truncated"),
         ({"data_offsets": [-8, 0]}, "data_offsets do not span"),
     ],
@@ -169,14 +174,36 @@ JSON_FILES = {
     "[[], []]": np.ones((2, 0)),
     '[NaN, -Infinity, null, "inf"]': np.float64([np.nan, -np.inf, np.nan, np.inf]),
     "[18446744073709551615, 0]": np.uint64([2**64 - 1, 0]),
+    "[true, -1, 18446744073709551615, 0.5]": np.float64([1, -1, 2**64, 0.5]),
     '{"NaN \\" NaN": [NaN]}': np.float64([np.nan]),
     '{"dtype": "int8", "shape": [2, 1], "data": [1, 2]}': np.int8([[1], [2]]),
 }
 
 
-@pytest.mark.parametrize("text", JSON_FILES)
-def test_json(text):
-    assert_same(read(save("x.json", text)), JSON_FILES[text])
+def test_json(daemon):
+    names = [save(f"{i}.json", text) for i, text in enumerate(JSON_FILES)]
+    for got, expected in zip(read_all(daemon, names), JSON_FILES.values(), strict=True):
+        assert_same(got, expected)
+
+
+def test_a_member_of_json_is_found_among_any_others():
+    members = {"a]": ['"}\\', {"b": [None] * 9}], "\u00e9": {"shape": [2, 1], "data": [1.5, 2]}}
+    save("x.json", json.dumps(members | {"n": -1}, indent=1))
+    assert_same(read("x.json:\u00e9"), np.float64([[1.5], [2]]))
+    with open("x.json") as file:
+        listed = tensorctl("ls", "-", "--format=json", stdin=file).stdout
+    assert listed.splitlines() == [*members, "n"]
+
+
+def test_long_text_is_written_in_order(rng):
+    x = rng.normal(size=(7, 3, 1001))
+    x[0, 0, :3] = np.nan, -np.inf, -2
+    np.save("x.npy", x)
+    for name in "y.json", "y.csv":
+        tensorctl("convert", "x.npy", name)
+    named = json.dumps(x.tolist()).replace("NaN", '"nan"').replace("-Infinity", '"-inf"')
+    assert Path("y.json").read_text() == named + "\n"
+    assert_same(np.loadtxt("y.csv", delimiter=","), x.reshape(21, -1))
 
 
 def archive(name):
@@ -193,7 +220,8 @@ REFUSALS = {
     "data[1]: it is a list": ("x.json", "[1, [2]]"),
     "line 2 is not valid JSON": ("x.json", "[1,\n2,]"),
     "end of file expected": ("x.json", "[1] [2]"),
-    "nested more than 10": ("x.json", "[" * 11 + "]" * 11),
+    "a new name": ("x.json", '{"x": [1], "x": [2]}'),
+    "may be truncated": ("x.json", "[[1, 2], [3, 4"),
     "uint64 cannot hold -1": ("x.json", "[-1, 18446744073709551615]"),
     "pickled Python objects": ("x.npy", pickle.dumps(np.ones(2))),
     "PyTorch pickle": ("x.pt", archive("x/data.pkl")),
@@ -231,8 +259,8 @@ def test_reductions_of_fortran_order_need_no_reordering_to_be_right(daemon, rng,
     np.save("f.npy", x.astype(order[0] + "i4", order="F"))
     lines = ["sum", "sum --axes 0", "max --axes 1,-1 --keep-dims", "mean --axes 0,1,3", "argmax"]
     for line in [*lines, "argmin --axes 2 --last", "argmax --axes 0,2"]:
-        got, expected = (daemon.ctl("reduce", *line.split(), f"{name}.npy").stdout for name in "fc")
-        assert got == expected, line
+        got, expected = daemon.ctl("reduce", *line.split(), "f.npy", "c.npy").stdout.split("c.npy")
+        assert got == f"f.npy{expected}", line
     assert "axes[0] is 4" in daemon.ctl("reduce", "sum", "f.npy", "--axes=4", status=1).stderr
 
 

@@ -255,26 +255,42 @@ def test_ctrl_c_cancels_the_call_and_leaves_no_file(start_gated, gate, words):
     assert os.listdir() == ["x.raw"]
 
 
-def test_long_work_draws_a_bar_on_a_terminal_and_erases_it(start_gated, gate):
+@pytest.fixture
+def terminal():
+    """Its descriptor, and a function that gives all that has been written to it."""
+    ours, theirs = pty.openpty()
+    drawn = bytearray()
+
+    def screen():
+        while select.select([ours], [], [], 0)[0]:
+            drawn.extend(os.read(ours, 4096))
+        return drawn
+
+    yield theirs, screen
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_long_work_draws_a_bar_on_a_terminal_and_erases_it(start_gated, gate, terminal):
     for tag in range(2):
         np.save(f"{tag}.npy", np.uint8([tag]))
-    ours, theirs = pty.openpty()
-    drawn = b""
-
-    def has_drawn(text):
-        nonlocal drawn
-        while select.select([ours], [], [], 0)[0]:
-            drawn += os.read(ours, 4096)
-        return text in drawn
-
+    fd, screen = terminal
     line = "reduce max 0.npy 1.npy --backend gate -o out"
-    with started(start_gated("--threads=2"), line, stderr=theirs) as process:
+    with started(start_gated("--threads=2"), line, stderr=fd) as process:
         # They reach the gate in either order, and the bar counts them in that of the inputs.
         jobs = {job.tag: job for job in (gate.next_job(), gate.next_job())}
         jobs[0].release()
-        wait_until(lambda: has_drawn(b"=" * 15 + b" " * 15 + b"] "))
+        wait_until(lambda: b"=" * 15 + b" " * 15 + b"] " in screen())
         jobs[1].release()
         assert process.wait(PATIENCE) == 0
-    wait_until(lambda: has_drawn(b"1/2 inputs") and drawn.endswith(b"\r\033[K"))
-    os.close(ours)
-    os.close(theirs)
+    wait_until(lambda: b"1/2 inputs" in screen() and screen().endswith(b"\r\033[K"))
+
+
+def test_the_bar_is_erased_before_a_file_goes_to_the_terminal(daemon, terminal):
+    fd, screen = terminal
+    with started(daemon, "convert - - --out-format csv", stdout=fd, stderr=fd) as process:
+        wait_until(lambda: b"] 0:" in screen())
+        process.stdin.write(b"[7]")
+        process.stdin.close()
+        assert process.wait(PATIENCE) == 0
+    wait_until(lambda: screen().endswith(b"\r\033[K7\r\n"))

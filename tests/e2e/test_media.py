@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from harness import tensorctl
 from PIL import Image, ImageOps
-from reading import assert_same, read, refusal
+from reading import assert_same, read, read_all, refusal
 from samples import oriented, png, save, wav, written
 
 
@@ -56,11 +56,14 @@ def test_jpeg(photo, mode, progressive):
     assert read("x.jpg").shape == (70, 131, 1 if mode == "L" else 3)
 
 
-@pytest.mark.parametrize("orientation", range(10))
-def test_images_are_turned_upright(photo, orientation):
-    for name, kind, image in ("x.jpg", "JPEG", photo), ("x.png", "PNG", photo.convert("LA")):
-        save(name, oriented(image, kind, orientation))
-        assert_same(read(name), pixels(ImageOps.exif_transpose(Image.open(name))))
+def test_images_are_turned_upright(daemon, photo):
+    names = [
+        save(f"{kind}-{orientation}", oriented(image, kind, orientation))
+        for kind, image in (("JPEG", photo), ("PNG", photo.convert("LA")))
+        for orientation in range(10)
+    ]
+    for name, got in zip(names, read_all(daemon, names), strict=True):
+        assert_same(got, pixels(ImageOps.exif_transpose(Image.open(name))))
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG"])

@@ -8,17 +8,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import PATIENCE, tensorctl
+from harness import PATIENCE, Daemon, tensorctl
 from PIL import Image
+
+
+@pytest.fixture(scope="module")
+def daemon():
+    """Of its own, since what is shown stays on it."""
+    with contextlib.closing(Daemon("--listen=127.0.0.1:0")) as started:
+        yield started
 
 
 def both_ways(daemon, x, *words):
     """What is printed for a file, and for the same tensor on the daemon."""
     np.save("x.npy", x)
     daemon.ctl("put", "shown", "x.npy")
-    printed = tensorctl("show", "x.npy", *words).stdout, daemon.ctl("show", "@shown", *words).stdout
-    daemon.ctl("rm", "shown")
-    return printed
+    return tensorctl("show", "x.npy", *words).stdout, daemon.ctl("show", "@shown", *words).stdout
 
 
 @pytest.mark.parametrize("dtype", ["bool", "i1", "u2", "i4", "u4", "i8", "f2", "f4", "f8"])
@@ -38,6 +43,8 @@ def test_statistics(daemon, rng, dtype):
     ("x", "expected"),
     [
         (np.uint64([2**64 - 1, 2**64 - 2]), f"min {2**64 - 2}, max {2**64 - 1},"),
+        (np.int64([-(2**63), 2**62 + 1]), f"min {-(2**63)}, max {2**62 + 1},"),
+        (np.float64([1e308, -1e308, 3e307]), "mean 1e+307, std 8.28654e+307\n"),
         (1e9 + np.float64([1, 2, 3]), "mean 1e+09, std 0.816497\n"),
         (np.float32([1, np.inf, np.nan]), "min 1, max inf, mean inf, std nan, 1 NaN\n"),
         (np.float32([np.nan, np.nan]), "(2,)\n2 NaN\n[nan nan]\n"),
@@ -90,7 +97,8 @@ def test_nan_has_a_colour_of_its_own_and_a_bad_slice_is_explained():
     nan, *others = map(tuple, np.asarray(Image.open("map.png"))[0, ::102])
     assert nan not in others
     assert others[0] == others[1] != others[2] == others[3]
-    for text, phrase in {"1": "(1, 1, 5)", "0,0,0,0": "--slice is", ":,:": "leaves 3 axes"}.items():
+    refusals = {"1": "(1, 1, 5)", "0,0,0,0": "--slice is", "0]0": "--slice is", ":,:": "leaves 3"}
+    for text, phrase in refusals.items():
         assert phrase in tensorctl("show", "x.npy", "--slice", text, "-o", "y.png", status=1).stderr
 
 
@@ -116,9 +124,8 @@ def relay(address):
         forwarding.result()
 
 
-def test_a_resident_tensor_is_not_fetched(start_daemon):
-    daemon = start_daemon("--listen=127.0.0.1:0")
-    x = np.zeros((400, 100_000), np.uint8)
+def test_a_resident_tensor_is_not_fetched(daemon):
+    x = np.zeros((100, 100_000), np.uint8)
     x[-1, -1] = x[3, 49 * 7] = 9
     np.save("x.npy", x)
     tensorctl("--server", daemon.tcp_address, "put", "x", "x.npy")

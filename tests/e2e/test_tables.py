@@ -1,8 +1,11 @@
 """CSV and TSV as people save them: the same tensor, or the line and the cause."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
-from reading import assert_same, read, refusal
+from reading import assert_same, read, read_all, refusal
 from samples import save
 
 TABLE = np.float64([[1.5, -2000.25], [3, 1234567]])
@@ -33,9 +36,10 @@ SAME = {
 }
 
 
-@pytest.mark.parametrize("form", SAME)
-def test_the_same_table(form):
-    assert_same(read(save("x.csv", SAME[form])), TABLE)
+def test_the_same_table(daemon):
+    tables = read_all(daemon, [save(f"{form}.csv", text) for form, text in SAME.items()])
+    for form, table in zip(SAME, tables, strict=True):
+        assert table.tolist() == TABLE.tolist(), form
 
 
 NAN = np.nan
@@ -148,3 +152,38 @@ def test_long_plain_stretches_between_odd_rows(rng, delimiter, decimal, end):
     assert_same(read(save("x.csv", "".join(lines))), cells.astype(np.float64))
     lines[-9] = delimiter.join("12x") + end
     assert f"line {len(lines) - 8 + 200000}, column 3" in refusal(save("x.csv", "".join(lines)))
+
+
+ODD_CELLS = ["", "NA", "nan", '""', '"1.5"', '" 1"', " 2 ", "\t3", "1.234", '"1,234"', '"1,5"', "x"]
+ODD_CELLS += ["Total", "1e400", "9007199254740993", "0.00012345678901234567", "+1", "5.", "05"]
+ODD_CELLS += ['"a""b"', '"3" ', '"3"x', "1 2", "1'000", "1e", "-"]
+
+
+@pytest.mark.parametrize(("key", "words"), [("", []), (":2-", []), (":b,a", ["--last-line=5"])])
+def test_the_quick_way_through_rows_changes_nothing(daemon, rng, key, words):
+    """Lines that end with a bare CR never take it."""
+
+    def cell(form):
+        return rng.choice(ODD_CELLS) if rng.random() < 0.06 else form % rng.uniform(1, 99)
+
+    tables = []
+    for _ in range(200):
+        delimiter, width = rng.choice([",", ", ", ";", "\t", " "]), rng.integers(1, 4)
+        form, label = rng.choice(["%d", "%.3f", "%r"]), ["Mon"] * bool(key)
+        rows = [label + list("abc"[:width])] * (rng.random() < 0.6)
+        rows += [label + [cell(form) for _ in range(width)] for _ in range(6)]
+        tables.append([delimiter.join(row) for row in rows])
+
+    def outcomes(end):
+        for i, lines in enumerate(tables):
+            Path(f"{i}.csv").write_text(end.join(lines) + end)
+        names = [f"{i}.csv{key}" for i in range(len(tables))]
+        done = daemon.ctl("pool", "max", "--kernel=1", *names, *words, "--json", status=1)
+        accepted = [json.loads(line)["outputs"] for line in done.stdout.splitlines()]
+        return accepted, done.stderr.replace("\\x0d", "\\x0a").splitlines()
+
+    accepted, complaints = outcomes("\n")
+    slowly_accepted, slow_complaints = outcomes("\r")
+    assert accepted == slowly_accepted
+    assert complaints == slow_complaints
+    assert len(accepted) > 30

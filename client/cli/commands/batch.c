@@ -203,6 +203,7 @@ td_code run_batch(td_client *client, const options *o, request *r, td_error *err
     b.pipeline = (pipeline){finish, &b};
     TD_TRY(td_stream_open(client, &b.pipeline.stream, error));
 
+    progress_count("inputs", 0, b.count);
     while (b.pipeline.begun < b.count) {
         const int64_t size = wave_size(&b);
         parallel_for(size, open_in_wave, &b);

@@ -10,6 +10,7 @@
 #include "core/error.h"
 
 enum { START_BYTES = 128 << 10, PIPE_BYTES = 1 << 20 };
+enum { LEAST_MAPPED = 64 << 10 }; /* below it, mapping and sharing cost more than a copy */
 
 td_code open_for_reading(const char *path, int *fd, td_error *error)
 {
@@ -55,6 +56,11 @@ static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limi
         return file_failure(error, "read", path);
     if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(fd, 0, SEEK_CUR) > 0)
         return read_stream(file, fd, path, limit, context, client, error);
+    if (status.st_size < LEAST_MAPPED) {
+        TD_TRY(mapping_allocate(file, (size_t)status.st_size, NULL, error));
+        file->is_whole_file = true;
+        return fill(file, fd, path, error);
+    }
 
     void *bytes;
     size_t size = (size_t)status.st_size;

@@ -108,13 +108,19 @@ td_code output_file_open(output_file *file, const char *path, td_error *error)
     *file = (output_file){.given_path = path};
     struct stat status;
     const bool exists = stat(path, &status) == 0;
+    if (is_folder(path))
+        return td_invalid(error, "cannot write %s: it names a folder, and this needs a file", path);
     if (is_stream(path))
         file->stream = fdopen(dup(STDOUT_FILENO), "w");
     else if (exists && !S_ISREG(status.st_mode))
         file->stream = fopen(path, "we");
     else
         file->stream = open_beside(file, exists ? &status : NULL);
-    return file->stream ? TD_OK : file_failure(error, "write", path);
+    if (!file->stream)
+        return file_failure(error, "write", path);
+    if (isatty(fileno(file->stream)))
+        progress_stop(); /* it would be drawn over what is written */
+    return TD_OK;
 }
 
 td_code output_file_flush(output_file *file, td_error *error)

@@ -7,13 +7,24 @@
 #include "client/cli/formats/number.h"
 #include "core/error.h"
 
+static bool is_one_of(const cell *c, const char *const *words)
+{
+    while (*words && (c->length != strlen(*words) || strncasecmp(c->text, *words, c->length) != 0))
+        words++;
+    return *words != NULL;
+}
+
 bool is_missing(const cell *c)
 {
-    static const char *const words[] = {"", "NA", "N/A", "#N/A", "null", "None"};
-    for (size_t i = 0; i < TD_COUNT(words); i++)
-        if (c->length == strlen(words[i]) && strcasecmp(c->text, words[i]) == 0)
-            return true;
-    return false;
+    static const char *const words[] = {"", "NA", "N/A", "#N/A", "null", "None", NULL};
+    return is_one_of(c, words);
+}
+
+bool is_total(const cell *c)
+{
+    static const char *const words[] = {"total", "totals", "grand total", "sum",
+                                        "summe", "gesamt", NULL};
+    return isalpha((unsigned char)*c->text) && is_one_of(c, words);
 }
 
 static bool is_number(const cell *c)

@@ -33,3 +33,6 @@ void heading_clear(heading *h);
 
 /* Empty, or a word such as NA. */
 bool is_missing(const cell *c);
+
+/* The label of a row of totals. Neither of the two needs a 0 after the text. */
+bool is_total(const cell *c);

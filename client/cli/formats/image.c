@@ -55,13 +55,13 @@ static int orientation_of(const unsigned char *exif, size_t size)
 }
 
 /* The upright image's pixel (y, x) is at origin + y * down + x * right. */
-typedef struct turn {
+typedef struct rotation {
     const unsigned char *origin;
     int64_t down, right, pixel_bytes;
     const td_tensor *upright;
-} turn;
+} rotation;
 
-static inline __attribute__((always_inline)) void turn_pixels(turn t, int64_t top, int64_t size)
+static inline __attribute__((always_inline)) void turn_pixels(rotation t, int64_t top, int64_t size)
 {
     const int64_t height = t.upright->spec.shape.dims[0], width = t.upright->spec.shape.dims[1];
     unsigned char *to = t.upright->data;
@@ -74,7 +74,7 @@ static inline __attribute__((always_inline)) void turn_pixels(turn t, int64_t to
 
 static void turn_band(void *context, int64_t band)
 {
-    const turn *t = context;
+    const rotation *t = context;
     if (t->pixel_bytes == 3) /* what cameras give */
         turn_pixels(*t, band * TILE, 3);
     else
@@ -110,7 +110,7 @@ td_code image_orient(const reading *in, const unsigned char *exif, size_t exif_s
         origin += backwards[axis] ? (dims[axis] - 1) * steps[axis] : 0;
         steps[axis] *= backwards[axis] ? -1 : 1;
     }
-    turn t = {origin, steps[transposed], steps[!transposed], pixel, &image->tensor};
+    rotation t = {origin, steps[transposed], steps[!transposed], pixel, &image->tensor};
     parallel_for(td_ceil_div(dims[transposed], TILE), turn_band, &t);
     return TD_OK;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/cli/formats/format.h"
-#include "client/cli/formats/text.h"
 
 /* Errors give the line. The caller owns *value. */
 td_code parse_json(const char *bytes, size_t size, json_t **value, td_error *error);
@@ -12,10 +11,6 @@ void add_member_names(json_t *object, json_t *names);
 
 td_code shape_from_json(const json_t *array, td_shape *shape, td_error *error);
 json_t *shape_to_json(const td_shape *shape);
-
-/* False for anything but regular lists of numbers that fit their type. json_read takes the rest,
- * and explains it. */
-bool read_json_numbers(const reading *in, const text *source, tensor_file *out);
 
 /* Nested arrays, on one line. JSON has no NaN or infinity, so those are strings. */
 void put_json_data(const td_tensor *tensor, FILE *stream);

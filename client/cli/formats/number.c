@@ -4,11 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/decimal.h"
 #include "core/half.h"
 #include "core/spec.h"
 #include "core/util.h"
 
-enum { LONGEST_NUMBER = 400, EXACT_POWERS = 28 }; /* 1e308 may be written out */
+enum { LONGEST_NUMBER = 400 }; /* 1e308 may be written out */
 
 #define EXACT_INTEGERS (UINT64_C(1) << DBL_MANT_DIG)
 
@@ -52,7 +53,7 @@ static inline bool take_sign(scanner *s)
 
 static inline bool take_group_mark(scanner *s, char decimal)
 {
-    return take_one(s, decimal == '.' ? ',' : '.') || take_one(s, '\'') || take(s, "\u2019") ||
+    return take_one(s, other_mark(decimal)) || take_one(s, '\'') || take(s, "\u2019") ||
            take(s, "\u00a0") || take(s, "\u202f") || take(s, "\xa0");
 }
 
@@ -72,28 +73,14 @@ static bool parse_word(const scanner *s, long double *value)
     return false;
 }
 
-/* mantissa * 10^exponent, where one long double operation on exact operands settles the double:
- * everywhere but next to a tie. This is ten times as fast as strtod. */
+/* mantissa * 10^exponent, unless that takes strtod. One division of exact operands is exact too. */
 static inline bool scale_quickly(uint64_t mantissa, int64_t exponent, double *value)
 {
-    static const long double powers[EXACT_POWERS] = {
-        1e0L,  1e1L,  1e2L,  1e3L,  1e4L,  1e5L,  1e6L,  1e7L,  1e8L,  1e9L,
-        1e10L, 1e11L, 1e12L, 1e13L, 1e14L, 1e15L, 1e16L, 1e17L, 1e18L, 1e19L,
-        1e20L, 1e21L, 1e22L, 1e23L, 1e24L, 1e25L, 1e26L, 1e27L};
-    _Static_assert(LDBL_MANT_DIG >= 64, "the mantissa and the powers must be exact");
-    static const double short_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                          1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                          1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
-    if (mantissa <= EXACT_INTEGERS && (uint64_t)-exponent < TD_COUNT(short_powers)) {
-        *value = (double)(int64_t)mantissa / short_powers[-exponent]; /* exact operands too */
-        return true;
-    }
-    if (llabs(exponent) >= EXACT_POWERS)
-        return false;
-    const long double close =
-        exponent < 0 ? mantissa / powers[-exponent] : mantissa * powers[exponent];
-    *value = (double)(close * (1 + LDBL_EPSILON));
-    return *value == (double)(close * (1 - LDBL_EPSILON));
+    static const double powers[] = {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
+    if ((uint64_t)-exponent >= TD_COUNT(powers) || mantissa > EXACT_INTEGERS)
+        return td_decimal_value((td_decimal){mantissa, (int)exponent}, value);
+    *value = (double)(int64_t)mantissa / powers[-exponent];
+    return true;
 }
 
 static double scale_slowly(const char *at, const char *end, int64_t exponent)
@@ -172,7 +159,7 @@ const char *scan_plain_number(const char *at, char decimal, plain_number *parsed
     static const double signs[] = {1, -1}; /* a branch on the sign would be mispredicted */
     const bool negative = *at == '-';
     at += negative;
-    const bool leads_with_zero = *at == '0';
+    const char *const start = at;
     uint64_t mantissa = 0, power = 0;
     const int64_t whole = scan_digits(&at, &mantissa);
     const char *const whole_end = at;
@@ -181,7 +168,10 @@ const char *scan_plain_number(const char *at, char decimal, plain_number *parsed
         at++;
         exponent = -scan_digits(&at, &mantissa);
     }
-    if (whole == 0 || whole - leads_with_zero - exponent > SAFE_DIGITS)
+    int64_t significant = whole - exponent;
+    for (const char *zero = start; significant > SAFE_DIGITS && (*zero == '0' || *zero == decimal);)
+        significant -= *zero++ == '0';
+    if (whole == 0 || significant > SAFE_DIGITS || -exponent > LONGEST_NUMBER)
         return NULL;
     if (*at == 'e' || *at == 'E') {
         const int sign = *++at == '-' ? -1 : 1;

@@ -1,13 +1,18 @@
-/* Rows of nothing but plain numbers, which is what large tables are. Such rows need no splitting
- * into cells first, and many can be read at once. */
+/* Rows that raise no doubt and have no line end within a cell, which is what large tables consist
+ * of. Such rows need no splitting into cells first, and many can be read at once. */
 #pragma once
 
 #include "client/cli/formats/format.h"
 
+enum { LEFT_OUT = -1 };
+
 typedef struct plain_form {
     char delimiter, decimal;
-    bool takes_reals; /* else only integers */
-    int64_t width;
+    bool is_decimal_known, may_be_one_column;
+    bool may_round; /* whole numbers */
+    bool has_key;   /* else the cells that are left out must be empty */
+    int64_t cell_count, width, most_rows;
+    const int64_t *places; /* of each cell in a row of the tensor, or LEFT_OUT */
     tensor_file *out;
 } plain_form;
 

@@ -1,8 +1,11 @@
 /* PNG. Samples stay as they are stored: no gamma or colour profile is applied. */
 #include <png.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "client/cli/formats/image.h"
+
+enum { LONGEST_SIDE = PNG_USER_WIDTH_MAX }; /* what other programs' libpng will read */
 
 static void fail(png_structp png, const char *message)
 {
@@ -41,7 +44,12 @@ static td_code decode(decoder *d, bool rgb, tensor_file *out, td_error *error)
     /* Compressed text and profiles could be bombs of their own, and are of no use here. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* its refusal names no limit */
     png_read_info(png, d->info);
+    const int64_t height = png_get_image_height(png, d->info),
+                  width = png_get_image_width(png, d->info);
+    if (td_max(height, width) > LONGEST_SIDE)
+        return td_invalid(error, "the PNG has a side of more than %d pixels", LONGEST_SIDE);
     png_set_expand(png);
     png_set_swap(png);
     if (rgb) {
@@ -51,10 +59,8 @@ static td_code decode(decoder *d, bool rgb, tensor_file *out, td_error *error)
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, d->info);
 
-    const int64_t height = png_get_image_height(png, d->info);
     TD_TRY(image_allocate(d->in, png_get_bit_depth(png, d->info) == 16 ? TD_UINT16 : TD_UINT8,
-                          height, png_get_image_width(png, d->info), png_get_channels(png, d->info),
-                          out, error));
+                          height, width, png_get_channels(png, d->info), out, error));
     for (int pass = 0; pass < passes; pass++)
         for (int64_t y = 0; y < height; y++)
             png_read_row(png, image_row(out, y), NULL);
@@ -88,20 +94,21 @@ td_code png_read(const reading *in, tensor_file *out, td_error *error)
 static td_code image_shape(const td_spec *spec, int64_t dims[3], td_error *error)
 {
     if (spec->dtype != TD_UINT8 && spec->dtype != TD_UINT16 && spec->dtype != TD_BOOL)
-        return td_invalid(error,
-                          "a PNG holds uint8, uint16 or bool, and this is %s; give "
-                          "--out-dtype uint8, or draw it with `tensorctl show IN -o MAP.png`",
-                          td_dtype_name(spec->dtype));
+        return td_invalid(
+            error,
+            "a PNG holds uint8, uint16 or bool, and this is %s; cast it in a graph, "
+            "reduce it with --out-dtype uint8, or draw it with `tensorctl show IN -o MAP.png`",
+            td_dtype_name(spec->dtype));
     const int64_t *first = spec->shape.dims, *end = first + spec->shape.rank;
     const int axes = spec->shape.rank > 2 && end[-1] <= 4 ? 3 : 2;
     while (end - first > axes && *first == 1)
         first++;
     if (end - first != axes || td_shape_elements(&spec->shape) == 0 ||
-        td_max(first[0], first[1]) > PNG_USER_WIDTH_MAX)
+        td_max(first[0], first[1]) > LONGEST_SIDE)
         return td_invalid(error,
                           "a PNG holds (height, width) or (height, width, 1 to 4 channels), "
                           "with sides of 1 to %d, and this is %s",
-                          PNG_USER_WIDTH_MAX, td_shape_text(&spec->shape).text);
+                          LONGEST_SIDE, td_shape_text(&spec->shape).text);
     dims[2] = 1;
     memcpy(dims, first, (size_t)axes * sizeof *dims);
     return TD_OK;
@@ -121,7 +128,9 @@ static void encode(png_structp png, png_infop info, const td_tensor *image, cons
     png_set_IHDR(png, info, (png_uint_32)dims[1], (png_uint_32)dims[0], 8 * size,
                  colours[dims[2] - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
                  PNG_FILTER_TYPE_DEFAULT);
-    png_set_compression_level(png, 3);
+    /* Runs of differences compress about as well as a search would, in a third of the time. */
+    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_SUB);
+    png_set_compression_strategy(png, Z_RLE);
     png_write_info(png, info);
     png_set_swap(png);
     const int64_t row_bytes = dims[1] * dims[2] * size;

@@ -8,6 +8,9 @@
     "it holds pickled Python objects, which are never loaded; save plain arrays with numpy.save"
 #define WORKBOOK_REFUSAL "it is a spreadsheet's own file; save the sheet as CSV"
 
+/* From a pass over text that has disproved what it assumed. */
+#define READ_AGAIN TD_ABORTED
+
 size_t max_decoded(const reading *in);
 
 /* For what a few bytes of a compressed file can ask for. */

@@ -125,9 +125,19 @@ static void run_task(void *context, int64_t task)
     }
 }
 
+/* An axis of 1 at either end would leave each tile a single row or column. */
+static td_shape squeezed(const td_shape *shape)
+{
+    td_shape kept = {0};
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] != 1)
+            kept.dims[kept.rank++] = shape->dims[axis];
+    return kept;
+}
+
 void reorder(const td_tensor *to, const void *from, bool column_major, bool big_endian)
 {
-    const td_shape *shape = &to->spec.shape;
+    const td_shape kept = squeezed(&to->spec.shape), *const shape = &kept;
     const int64_t size = (int64_t)td_dtype_size(to->spec.dtype);
     job j = {
         to->data, from, shape, size, (int64_t)td_spec_bytes(&to->spec), big_endian && size > 1};

@@ -113,7 +113,7 @@ td_code for_each_row(const text *source, char delimiter, row_fn *take, skim_fn *
         /* After a \r within the line, another row may have begun. */
         if (skim && last_newline && next <= last_newline && s.last_line == s.row.line &&
             !memchr(at, '\r', (size_t)td_max(next - at - 2, 0)))
-            s.last_line = s.row.line += skim(context, &next, last_newline + 1);
+            s.last_line = s.row.line += skim(context, s.row.line, &next, last_newline + 1);
     }
     feed(&s, "\n", 1);
     csv_fini(&s.parser, end_cell, NULL, &s);

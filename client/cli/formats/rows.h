@@ -20,9 +20,9 @@ typedef struct row {
 
 typedef td_code row_fn(void *context, const row *r, td_error *error);
 
-/* May take some lines from *at on as they are, and move past them. Each line before `end` is ended
- * by \n. Returns how many it took. */
-typedef int64_t skim_fn(void *context, const char **at, const char *end);
+/* May take some lines from *at on as they are, and move past them. `line` lines lie before *at, and
+ * each before `end` is ended by \n. Returns how many it took. */
+typedef int64_t skim_fn(void *context, int64_t line, const char **at, const char *end);
 
 /* Calls `take` for each row that is not empty, and for a lone "", until it fails. `skim` is called
  * between rows, unless it is NULL. A space as the delimiter stands for any number of them. */

@@ -15,8 +15,6 @@ typedef struct assumptions {
     bool to_left_edge, to_right_edge; /* cells that are empty in the first row are not in others */
 } assumptions;
 
-#define READ_AGAIN TD_ABORTED
-
 typedef struct table {
     const reading *in;
     const text *source;
@@ -26,6 +24,7 @@ typedef struct table {
 
     int64_t first_line, first_count; /* of the first row of numbers */
     int64_t least_count;             /* of cells, for a row to have all the chosen columns */
+    int64_t *places;                 /* as for plain_form; NULL if a column is chosen twice */
     int64_t rows, elements, integers;
     td_error ambiguity;     /* unless some number settles the decimal mark */
     bool may_be_one_column; /* each row so far is also one number with a comma in it */
@@ -35,16 +34,12 @@ typedef struct table {
 static void table_clear(table *t)
 {
     heading_clear(&t->heading);
+    free(t->places);
 }
 
 static const char *mark_name(char mark)
 {
     return mark == '.' ? "point" : "comma";
-}
-
-static char other_mark(char mark)
-{
-    return mark == '.' ? ',' : '.';
 }
 
 static td_code explain_cell(table *t, const row *r, const cell *c, td_error *error)
@@ -129,6 +124,21 @@ static td_code check_width(table *t, const row *r, td_error *error)
     return READ_AGAIN;
 }
 
+static int64_t *places_of(const heading *h, int64_t cell_count)
+{
+    int64_t *places = calloc((size_t)cell_count, sizeof *places);
+    for (int64_t i = 0; places && i < cell_count; i++)
+        places[i] = LEFT_OUT;
+    for (int64_t i = 0; places && i < h->column_count; i++) {
+        if (h->columns[i] >= cell_count || places[h->columns[i]] != LEFT_OUT) {
+            free(places);
+            return NULL;
+        }
+        places[h->columns[i]] = i;
+    }
+    return places;
+}
+
 static td_code begin(table *t, const row *r, td_error *error)
 {
     heading *h = &t->heading;
@@ -138,6 +148,7 @@ static td_code begin(table *t, const row *r, td_error *error)
             t->assumed->to_right_edge ? r->count : h->columns[h->column_count - 1] + 1, error));
     t->first_line = r->line;
     t->first_count = r->count;
+    t->places = places_of(h, r->count);
     t->may_be_one_column =
         h->delimiter == ',' && r->count == 2 && !t->in->hints.delimiter && !t->in->hints.decimal;
     for (int64_t i = 0; i < h->column_count; i++)
@@ -162,16 +173,13 @@ static bool is_left_out(const table *t, const row *r)
 /* With its label left out, a row of totals would pass for data. */
 static td_code check_not_total(const row *r, td_error *error)
 {
-    static const char *const labels[] = {"total", "totals", "grand total",
-                                         "sum",   "summe",  "gesamt"};
     const cell *first = &r->cells[r->begin];
-    for (size_t i = 0; i < TD_COUNT(labels); i++)
-        if (first->length == strlen(labels[i]) && strcasecmp(first->text, labels[i]) == 0)
-            return td_invalid(error,
-                              "line %" PRId64 " is labelled %s; give the --last-line of the "
-                              "data, which may be that one",
-                              r->line, td_quote(first->text).text);
-    return TD_OK;
+    if (!is_total(first))
+        return TD_OK;
+    return td_invalid(error,
+                      "line %" PRId64 " is labelled %s; give the --last-line of the data, which "
+                      "may be that one",
+                      r->line, td_quote(first->text).text);
 }
 
 static void weigh_joined(table *t, const row *r)
@@ -219,17 +227,27 @@ static td_code take_row(void *context, const row *r, td_error *error)
     return TD_OK;
 }
 
-static int64_t skim_rows(void *context, const char **at, const char *end)
+static int64_t skim_rows(void *context, int64_t line, const char **at, const char *end)
 {
     table *t = context;
     const heading *h = &t->heading;
     const read_hints *hints = &t->in->hints;
-    if (!t->first_line || h->key || hints->last_line || h->column_count != t->first_count ||
-        t->may_be_one_column || h->delimiter == t->assumed->decimal ||
-        !strchr(",;\t| ", h->delimiter))
+    if (!t->places || h->delimiter == t->assumed->decimal || !strchr(",;\t| ", h->delimiter))
         return 0;
-    const plain_form form = {h->delimiter, t->assumed->decimal,
-                             t->assumed->decimal_line || hints->decimal, h->column_count, t->out};
+    const int64_t room = t->out->tensor.spec.shape.dims[0] - t->rows;
+    const plain_form form = {
+        h->delimiter,
+        t->assumed->decimal,
+        .is_decimal_known = t->assumed->decimal_line || hints->decimal,
+        .may_be_one_column = t->may_be_one_column,
+        .may_round = hints->dtype != TD_DTYPE_NONE,
+        .has_key = h->key != NULL,
+        .cell_count = t->first_count,
+        .width = h->column_count,
+        .most_rows = t->rows + (hints->last_line ? td_min(hints->last_line - line, room) : room),
+        .places = t->places,
+        .out = t->out,
+    };
     stretch s = {*at, end, t->rows, t->integers};
     take_plain_rows(&form, &s);
     const int64_t taken = s.rows - t->rows;

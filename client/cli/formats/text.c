@@ -37,3 +37,18 @@ void text_clear(text *decoded)
     free(decoded->copy);
     *decoded = (text){0};
 }
+
+int64_t count_line_ends(const char *at, const char *end)
+{
+    enum { RUN = 128 }; /* a fixed length that a byte can count, so that it is vectorized */
+    int64_t count = 0;
+    for (; end - at >= RUN; at += RUN) {
+        uint8_t in_run = 0;
+        for (int i = 0; i < RUN; i++)
+            in_run += at[i] == '\n';
+        count += in_run;
+    }
+    while (at < end)
+        count += *at++ == '\n';
+    return count;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include <tensord/status.h>
 
@@ -15,3 +16,5 @@ typedef struct text {
  * they are and where they are. Clear the text even if this fails. */
 td_code text_decode(const unsigned char *bytes, size_t size, text *decoded, td_error *error);
 void text_clear(text *decoded);
+
+int64_t count_line_ends(const char *at, const char *end);

@@ -1,71 +1,115 @@
 /* CSV, TSV and JSON. Streamed, since a tree of jansson values takes ten times the memory and holds
  * no uint64. Every element reads back the same. */
+#include <errno.h>
 #include <string.h>
 
 #include "client/cli/formats/json.h"
+#include "client/cli/formats/parallel.h"
 #include "client/cli/formats/reader.h"
+#include "core/print.h"
 #include "core/spec.h"
 
-static void write_table(const td_tensor *tensor, char delimiter, FILE *stream)
+/* An element takes its text, two quotes, a comma and a space, and at most two brackets an axis. */
+enum { BLOCK = 4096, MOST_ELEMENT_BYTES = sizeof(td_element_string) + 4 + 2 * TD_MAX_RANK };
+
+typedef struct writing {
+    const td_tensor *tensor;
+    FILE *stream;
+    char delimiter;  /* 0 for JSON */
+    bool shows_type; /* so whole floats are written as 2.0 */
+    int64_t count, width;
+    int cause; /* the errno of a failure, which another thread may meet */
+} writing;
+
+static char *put_json_float(char *to, const writing *w, int64_t index)
 {
-    const td_shape *shape = &tensor->spec.shape;
-    const int64_t width = shape->rank > 1 ? shape->dims[shape->rank - 1] : 1;
-    for (int64_t i = 0, count = td_shape_elements(shape); i < count; i++) {
-        fputs_unlocked(td_tensor_element_text(tensor, i).text, stream);
-        putc_unlocked((i + 1) % width ? delimiter : '\n', stream);
+    char *end = td_put_element(to, w->tensor, index), *digits = to + (*to == '-');
+    if (*digits > '9') { /* nan or inf */
+        memmove(to + 1, to, (size_t)(end - to));
+        *to = '"';
+        return stpcpy(end + 1, "\"");
     }
+    while (digits < end && *digits >= '0' && *digits <= '9')
+        digits++;
+    return w->shows_type && digits == end ? stpcpy(end, ".0") : end;
+}
+
+static char *repeat(char *to, char character, int64_t count)
+{
+    return (char *)memset(to, character, (size_t)count) + count;
+}
+
+/* Closes the lists that end after so many elements, and opens the next ones. */
+static char *put_brackets(const writing *w, int64_t done, char *to)
+{
+    const td_shape *shape = &w->tensor->spec.shape;
+    int64_t ended = 0;
+    for (int64_t rest = done;
+         ended < shape->rank && rest % shape->dims[shape->rank - 1 - ended] == 0;)
+        rest /= shape->dims[shape->rank - ++ended];
+    to = repeat(to, ']', ended);
+    return done == w->count ? to : repeat(stpcpy(to, ", "), '[', ended);
+}
+
+static void write_block(void *context, int64_t block, turn *mine)
+{
+    writing *w = context;
+    char buffer[BLOCK * MOST_ELEMENT_BYTES], *to = buffer;
+    const bool is_json_float = !w->delimiter && td_is_float(w->tensor->spec.dtype);
+    const int64_t first = block * BLOCK, end = td_min(first + BLOCK, w->count);
+    for (int64_t i = first, left = w->width - first % w->width; i < end; i++) {
+        to = is_json_float ? put_json_float(to, w, i) : td_put_element(to, w->tensor, i);
+        const bool ends_row = --left == 0;
+        left = ends_row ? w->width : left;
+        if (w->delimiter)
+            *to++ = ends_row ? '\n' : w->delimiter;
+        else
+            to = ends_row ? put_brackets(w, i + 1, to) : stpcpy(to, ", ");
+    }
+    await_turn(mine);
+    if (!w->cause && fwrite(buffer, (size_t)(to - buffer), 1, w->stream) != 1)
+        w->cause = errno;
+}
+
+static void write_elements(writing w)
+{
+    const td_shape *shape = &w.tensor->spec.shape;
+    w.count = td_shape_elements(shape);
+    w.width = shape->rank > (w.delimiter ? 1 : 0) ? shape->dims[shape->rank - 1] : 1;
+    parallel_in_turns(td_ceil_div(w.count, BLOCK), write_block, &w);
+    errno = w.cause ? w.cause : errno;
 }
 
 td_code csv_table_write(const td_output *outputs, size_t count, FILE *stream, td_error *error)
 {
     (void)count, (void)error;
-    write_table(&outputs->tensor, ',', stream);
+    write_elements((writing){&outputs->tensor, stream, ','});
     return TD_OK;
 }
 
 td_code tsv_table_write(const td_output *outputs, size_t count, FILE *stream, td_error *error)
 {
     (void)count, (void)error;
-    write_table(&outputs->tensor, '\t', stream);
+    write_elements((writing){&outputs->tensor, stream, '\t'});
     return TD_OK;
 }
 
-static void put_element(const td_tensor *tensor, int64_t index, bool shows_type, FILE *stream)
+static void write_lists(const td_tensor *tensor, bool shows_type, FILE *stream)
 {
-    const td_element_string element = td_tensor_element_text(tensor, index);
-    const bool is_float = td_is_float(tensor->spec.dtype);
-    if (is_float && strchr(element.text, 'n')) { /* nan or inf */
-        fprintf(stream, "\"%s\"", element.text);
+    if (td_shape_elements(&tensor->spec.shape) == 0) {
+        fputs("[]", stream);
         return;
     }
-    fputs_unlocked(element.text, stream);
-    if (shows_type && is_float && !strpbrk(element.text, ".e"))
-        fputs_unlocked(".0", stream);
-}
-
-static void put_axis(const td_tensor *tensor, int axis, int64_t index, bool shows_type,
-                     FILE *stream)
-{
-    const td_shape *shape = &tensor->spec.shape;
-    if (axis == shape->rank) {
-        put_element(tensor, index, shows_type, stream);
-        return;
-    }
-    const int64_t length = axis > 0 || td_shape_elements(shape) ? shape->dims[axis] : 0;
-    putc_unlocked('[', stream);
-    for (int64_t i = 0; i < length; i++) {
-        fputs_unlocked(i ? ", " : "", stream);
-        put_axis(tensor, axis + 1, index * length + i, shows_type, stream);
-    }
-    putc_unlocked(']', stream);
+    for (int axis = 0; axis < tensor->spec.shape.rank; axis++)
+        putc('[', stream);
+    write_elements((writing){tensor, stream, .shows_type = shows_type});
 }
 
 void put_json_data(const td_tensor *tensor, FILE *stream)
 {
-    put_axis(tensor, 0, 0, false, stream);
+    write_lists(tensor, false, stream);
 }
 
-/* With no dtype beside them, whole floats are written as 2.0. */
 td_code json_write(const td_output *outputs, size_t count, FILE *stream, td_error *error)
 {
     json_auto_t *names = json_object();
@@ -79,7 +123,7 @@ td_code json_write(const td_output *outputs, size_t count, FILE *stream, td_erro
             json_dumpf(name, stream, JSON_ENCODE_ANY);
             fputs(": ", stream);
         }
-        put_axis(&outputs[i].tensor, 0, 0, true, stream);
+        write_lists(&outputs[i].tensor, true, stream);
     }
     fputs(count > 1 ? "}\n" : "\n", stream);
     return TD_OK;

@@ -37,8 +37,9 @@ static void draw(int64_t elapsed_ns)
         snprintf(counts, sizeof counts, "  %" PRIu64 "%s %s, %.1f/s", bar.done, total, bar.unit,
                  (double)bar.done * SECOND_NS / (double)elapsed_ns);
     bar.is_drawn = true;
-    fprintf(stderr, "\r[%s] %" PRId64 ":%02" PRId64 "%s\033[K", cells, seconds / 60, seconds % 60,
-            counts);
+    /* Wrapping is off meanwhile, since \r returns only to the start of the last line. */
+    fprintf(stderr, "\r\033[?7l[%s] %" PRId64 ":%02" PRId64 "%s\033[K\033[?7h", cells, seconds / 60,
+            seconds % 60, counts);
 }
 
 static void *keep_drawing(void *unused)

@@ -33,10 +33,12 @@ static bool has_name(const td_output *output)
 json_t *describe(const td_output *output)
 {
     const td_spec *spec = &output->tensor.spec;
-    json_t *quant = td_is_quantized(spec)
-                        ? json_pack("{s:f,s:i}", "scale", (double)spec->quant.scale, "zero_point",
-                                    spec->quant.zero_point)
-                        : NULL;
+    const td_tensor stored = {{TD_FLOAT32}, &(float){spec->quant.scale}};
+    const double scale =
+        strtod(td_tensor_element_text(&stored, 0).text, NULL); /* as it was given */
+    json_t *quant = td_is_quantized(spec) ? json_pack("{s:f,s:i}", "scale", scale, "zero_point",
+                                                      spec->quant.zero_point)
+                                          : NULL;
     return json_pack("{s:s*,s:s,s:o,s:o*,s:s*}", "name", has_name(output) ? output->name : NULL,
                      "dtype", td_dtype_name(spec->dtype), "shape", shape_to_json(&spec->shape),
                      "quant", quant, "resident", output->resident);
@@ -47,16 +49,25 @@ td_code put_description(const td_output *output, td_error *error)
     return put_json(describe(output), JSON_EMBED, error);
 }
 
+static char printable(char c)
+{
+    return iscntrl((unsigned char)c) ? '?' : c;
+}
+
 void put_name(const char *name)
 {
     for (; *name; name++)
-        putchar(iscntrl((unsigned char)*name) ? '?' : *name);
+        putchar(printable(*name));
 }
 
+/* It may hold the name of any file in a folder. */
 void print_error(const td_error *error)
 {
+    td_error shown = *error;
+    for (char *next = shown.message; *next; next++)
+        *next = printable(*next);
     progress_hide();
-    fprintf(stderr, "tensorctl: %s\n", error->message);
+    fprintf(stderr, "tensorctl: %s\n", shown.message);
 }
 
 static td_code put_output_json(const td_output *output, bool with_data, td_error *error)

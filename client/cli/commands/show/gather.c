@@ -7,7 +7,7 @@
 enum { RUNS_PER_CALL = 64 };
 
 typedef struct piece {
-    td_view views[TD_MAX_VIEWS + 2];
+    td_view views[2];
     char texts[2][8];
     const char *input_name, *output_name;
 } piece;
@@ -23,20 +23,19 @@ static td_code fetch(const specimen *from, const run *runs, size_t count, char *
         return td_out_of_memory(error);
     const char *outputs[RUNS_PER_CALL];
     td_graph graph = {inputs, count, steps, count, {count, outputs}};
-    const td_views given = from->input.views;
     for (size_t i = 0; i < count; i++) {
         piece *p = &pieces[i];
         const run *r = &runs[i];
-        td_view *added = mempcpy(p->views, given.at, given.count * sizeof *given.at);
-        added[0] = (td_view){TD_VIEW_VECTOR};
-        added[1] = (td_view){TD_VIEW_RANGE, .begin = r->first,
-                             .end = r->first + (r->count - 1) * r->step + 1};
+        const int64_t begin = from->first + r->first;
+        p->views[0] = (td_view){TD_VIEW_VECTOR};
+        p->views[1] =
+            (td_view){TD_VIEW_RANGE, .begin = begin, .end = begin + (r->count - 1) * r->step + 1};
         snprintf(p->texts[0], sizeof p->texts[0], "in%d", (int)i % RUNS_PER_CALL);
         snprintf(p->texts[1], sizeof p->texts[1], "out%d", (int)i % RUNS_PER_CALL);
         p->input_name = p->texts[0];
         outputs[i] = p->output_name = p->texts[1];
-        inputs[i] = (td_input){p->input_name, .resident = from->input.resident,
-                               .views = {given.count + 2, p->views}};
+        inputs[i] =
+            (td_input){p->input_name, .resident = from->input.resident, .views = {2, p->views}};
         steps[i] = (td_step){
             {TD_OP_POOL, .pool = {TD_POOL_MAX, .kernel = {1, {1}}, .stride = {1, {r->step}}}},
             {1, &p->input_name},
@@ -69,9 +68,11 @@ td_code gather(const specimen *from, const run *runs, size_t count, void *to, td
     }
     const td_tensor *tensor = &from->input.tensor;
     const size_t size = td_dtype_size(tensor->spec.dtype);
-    for (const run *r = runs; r < runs + count; r++)
-        for (int64_t i = 0; i < r->count; i++)
-            next =
-                mempcpy(next, (char *)tensor->data + (size_t)(r->first + i * r->step) * size, size);
+    for (const run *r = runs; r < runs + count; r++) {
+        const int64_t at_once = r->step == 1 ? r->count : 1;
+        for (int64_t i = 0; i < r->count; i += at_once)
+            next = mempcpy(next, (char *)tensor->data + (size_t)(r->first + i * r->step) * size,
+                           (size_t)at_once * size);
+    }
     return TD_OK;
 }

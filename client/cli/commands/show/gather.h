@@ -6,6 +6,7 @@
 typedef struct specimen {
     td_input input; /* its tensor has the spec, and data unless it is resident */
     td_client *client;
+    int64_t first; /* where its views begin, among the resident tensor's elements */
 } specimen;
 
 /* Elements at equal steps, by their flat index. */

@@ -4,16 +4,17 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/cli/commands/show/values.h"
 #include "core/error.h"
 
-enum { LARGEST_SIDE = 2048, SMALL_SIDE = 512 };
+enum { LARGEST_SIDE = 2048, SMALL_SIDE = 512, SHADES = 256 };
 
 #define WHOLE INT64_MIN /* in place of an index */
 
 static td_code parse_slice(const char *text, const td_shape *shape, int64_t *at, td_error *error)
 {
     const char *next = text + strspn(text, "[ ");
-    for (int axis = 0; *next && *next != ']'; axis++) {
+    for (int axis = 0; *next && strcmp(next, "]") != 0; axis++) {
         char *end = (char *)next + 1;
         const int64_t index = *next == ':' ? 0 : strtoll(next, &end, 10);
         if (axis == shape->rank || end == next || !strchr(", ]", *end) ||
@@ -65,44 +66,61 @@ static td_code find_plane(const td_shape *shape, const int64_t *at, run *rows, r
                                    whole, td_shape_text(shape).text);
 }
 
-/* From dark blue through red to pale yellow, ever lighter. NaN is green, which no value is. */
-static void colour(double share, uint8_t *rgb)
+/* From dark blue through red to pale yellow, ever lighter. */
+static void mix_shade(int shade, uint8_t *rgb)
 {
-    static const uint8_t nan[3] = {0, 190, 90}, stops[][3] = {{10, 10, 50},
-                                                              {90, 30, 130},
-                                                              {200, 60, 80},
-                                                              {250, 150, 40},
-                                                              {255, 250, 190}};
-    if (isnan(share)) {
-        memcpy(rgb, nan, sizeof nan);
-        return;
-    }
+    static const uint8_t stops[][3] = {
+        {10, 10, 50}, {90, 30, 130}, {200, 60, 80}, {250, 150, 40}, {255, 250, 190}};
     const int last = TD_COUNT(stops) - 1;
-    const double place = fmin(fmax(share, 0), 1) * last;
+    const double place = (double)shade * last / (SHADES - 1);
     const int below = (int)td_min((int64_t)place, last - 1);
     for (int c = 0; c < 3; c++)
         rgb[c] = (uint8_t)lround(stops[below][c] +
                                  (place - below) * (stops[below + 1][c] - stops[below][c]));
 }
 
+static void find_finite_range(const td_tensor *plane, heat_map *map)
+{
+    const int width = (int)plane->spec.shape.dims[1];
+    double values[LARGEST_SIDE], low = INFINITY, high = -INFINITY;
+    for (int64_t y = 0; y < plane->spec.shape.dims[0]; y++) {
+        load_values(plane, y * width, width, values);
+        for (int x = 0; x < width; x++) {
+            low = values[x] < low && values[x] > -INFINITY ? values[x] : low;
+            high = values[x] > high && values[x] < INFINITY ? values[x] : high;
+        }
+    }
+    map->low = low <= high ? low : NAN;
+    map->high = low <= high ? high : NAN;
+}
+
 static td_code paint(const td_tensor *plane, heat_map *map, td_error *error)
 {
-    const int64_t height = plane->spec.shape.dims[0], width = plane->spec.shape.dims[1];
-    map->low = map->high = NAN;
-    for (int64_t i = 0; i < height * width; i++) {
-        const double value = td_tensor_value(plane, i);
-        map->low = isfinite(value) ? fmin(map->low, value) : map->low;
-        map->high = isfinite(value) ? fmax(map->high, value) : map->high;
-    }
+    uint8_t palette[SHADES + 1][3] = {[SHADES] = {0, 190, 90}}; /* NaN is green, as no value is */
+    for (int shade = 0; shade < SHADES; shade++)
+        mix_shade(shade, palette[shade]);
+    find_finite_range(plane, map);
     const double low = isnan(map->low) ? 0 : map->low / 2; /* halves cannot overflow */
-    const double range = map->high > map->low ? map->high / 2 - low : 1;
+    const double range = map->high / 2 > low ? map->high / 2 - low : 1;
+
+    const int64_t height = plane->spec.shape.dims[0], width = plane->spec.shape.dims[1];
     const int64_t zoom = td_max(SMALL_SIDE / td_max(height, width), 1);
     const td_spec spec = {TD_UINT8, .shape = {3, {height * zoom, width * zoom, 3}}};
     TD_TRY(td_tensor_create(&spec, &map->picture, error));
     uint8_t *pixel = map->picture.data;
-    for (int64_t y = 0; y < height * zoom; y++)
-        for (int64_t x = 0; x < width * zoom; x++, pixel += 3)
-            colour((td_tensor_value(plane, y / zoom * width + x / zoom) / 2 - low) / range, pixel);
+    double values[LARGEST_SIDE];
+    for (int64_t y = 0; y < height * zoom; y++) {
+        load_values(plane, y / zoom * width, (int)width, values);
+        for (int64_t x = 0; x < width; x++) {
+            const double share = (values[x] / 2 - low) / range;
+            const int shade = isnan(share) ? SHADES
+                              : share >= 1 ? SHADES - 1
+                              : share > 0  ? (int)(share * SHADES)
+                                           : 0;
+            for (int64_t i = 0; i < zoom; i++)
+                pixel = mempcpy(pixel, palette[shade], sizeof *palette);
+        }
+    }
     return TD_OK;
 }
 

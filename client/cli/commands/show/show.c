@@ -14,20 +14,24 @@
 #include "core/error.h"
 #include "core/print.h"
 #include "core/spec.h"
+#include "core/tensor.h"
 
-static td_code find_spec(specimen *s, td_error *error)
+/* The views are applied here, since gather needs views of its own, and their number is limited. */
+static td_code locate(specimen *s, td_error *error)
 {
     static const char *const name = "x";
-    td_input input = s->input;
-    input.name = name;
-    td_reply *reply;
-    TD_TRY(td_client_validate(s->client, &(td_graph){&input, 1, .outputs = {1, &name}}, &reply,
+    const td_input whole = {name, .resident = s->input.resident};
+    TD_CLEANUP(free_reply) td_reply *reply = NULL;
+    TD_TRY(td_client_validate(s->client, &(td_graph){&whole, 1, .outputs = {1, &name}}, &reply,
                               error));
-    const bool is_there = reply->output_count == 1;
-    if (is_there)
-        s->input.tensor.spec = reply->outputs[0].tensor.spec;
-    td_reply_free(reply);
-    return is_there ? TD_OK : td_fail(error, TD_INTERNAL, "the reply has no output");
+    if (reply->output_count != 1)
+        return td_fail(error, TD_INTERNAL, "the reply has no output");
+    td_spec *spec = &s->input.tensor.spec;
+    size_t offset = 0;
+    *spec = reply->outputs[0].tensor.spec;
+    TD_TRY(td_spec_view(spec, s->input.views, &offset, error));
+    s->first = (int64_t)(offset / td_dtype_size(spec->dtype));
+    return TD_OK;
 }
 
 /* A tensor that prints as the whole would, since it lacks only items that are left out. */
@@ -153,7 +157,7 @@ td_code show_command(td_client *client, const options *o, td_error *error)
     specimen s = {from.input, client};
     const td_spec *spec = &s.input.tensor.spec;
     if (s.input.resident)
-        TD_TRY(find_spec(&s, error));
+        TD_TRY(locate(&s, error));
 
     TD_CLEANUP(findings_clear) findings f = {0};
     if (o->output) {

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "client/cli/commands/show/values.h"
 #include "client/cli/formats/parallel.h"
 #include "core/error.h"
-#include "core/half.h"
 #include "core/spec.h"
 #include "core/tensor.h"
 
@@ -31,47 +31,55 @@ static void merge(moments *all, const moments *part)
     all->max = fmax(all->max, part->max);
 }
 
-/* Returns how many are not NaN. */
-static int load(const td_tensor *tensor, int64_t first, int64_t end, double *block)
+/* In one pass, with several sums under way. Distances from one of the elements keep it accurate. */
+static moments moments_of(double *block, int count)
 {
-    int count = 0;
-#define LOAD(value)                         \
-    for (int64_t i = first; i < end; i++) { \
-        const double loaded = (value);      \
-        block[count] = loaded;              \
-        count += loaded == loaded;          \
-    }                                       \
-    return count
-#define AS(type) ((const type *)tensor->data)[i]
-    switch (td_is_quantized(&tensor->spec) ? TD_DTYPE_NONE : tensor->spec.dtype) {
-    case TD_FLOAT16: LOAD(td_from_float16(AS(uint16_t)));
-    case TD_BFLOAT16: LOAD(td_from_bfloat16(AS(uint16_t)));
-    case TD_FLOAT32: LOAD(AS(float));
-    case TD_FLOAT64: LOAD(AS(double));
-    case TD_INT8: LOAD(AS(int8_t));
-    case TD_INT16: LOAD(AS(int16_t));
-    case TD_INT32: LOAD(AS(int32_t));
-    case TD_INT64: LOAD((double)AS(int64_t));
-    case TD_UINT8: LOAD(AS(uint8_t));
-    case TD_UINT16: LOAD(AS(uint16_t));
-    default: LOAD(td_tensor_value(tensor, i));
+    enum { LANES = 4 };
+    const double origin = block[0];
+    for (int i = count; i < BLOCK; i++)
+        block[i] = origin; /* at no distance, so it changes nothing */
+    double min[LANES], max[LANES], sum[LANES] = {0}, squares[LANES] = {0};
+    for (int lane = 0; lane < LANES; lane++)
+        min[lane] = max[lane] = origin;
+    for (int i = 0; i < BLOCK; i += LANES)
+#pragma GCC unroll 4
+        for (int lane = 0; lane < LANES; lane++) {
+            const double value = block[i + lane], distance = value - origin;
+            min[lane] = min[lane] < value ? min[lane] : value;
+            max[lane] = max[lane] > value ? max[lane] : value;
+            sum[lane] += distance;
+            squares[lane] += distance * distance;
+        }
+    for (int lane = 1; lane < LANES; lane++) {
+        min[0] = fmin(min[0], min[lane]);
+        max[0] = fmax(max[0], max[lane]);
+        sum[0] += sum[lane];
+        squares[0] += squares[lane];
     }
+    return (moments){count, min[0], max[0], (long double)origin * count + sum[0],
+                     squares[0] - (long double)sum[0] * sum[0] / count};
 }
 
-/* In one pass. Distances from one of the elements keep it accurate. */
-static moments moments_of(const double *block, int count)
+static void survey_block(const td_tensor *tensor, int64_t first, int size, moments *all)
 {
-    const double origin = isfinite(block[0]) ? block[0] : 0;
-    double min = INFINITY, max = -INFINITY, sum = 0, squares = 0;
-    for (int i = 0; i < count; i++) {
-        const double distance = block[i] - origin;
-        min = block[i] < min ? block[i] : min;
-        max = block[i] > max ? block[i] : max;
-        sum += distance;
-        squares += distance * distance;
+    double block[BLOCK];
+    load_values(tensor, first, size, block);
+    int count = size;
+    moments found = moments_of(block, count);
+    if (isnan(found.sum)) {
+        count = 0;
+        for (int i = 0; i < size; i++) {
+            block[count] = block[i];
+            count += !isnan(block[i]);
+        }
+        found = count ? moments_of(block, count) : no_moments;
     }
-    return (moments){count, min, max, (long double)origin * count + sum,
-                     squares - (long double)sum * sum / count};
+    if (isfinite(found.squares)) {
+        merge(all, &found);
+        return;
+    }
+    for (int i = 0; i < count; i++) /* infinities, or values whose squares need a long double */
+        merge(all, &(moments){1, block[i], block[i], block[i], isinf(block[i]) ? NAN : 0});
 }
 
 typedef struct survey {
@@ -85,13 +93,23 @@ static void survey_part(void *context, int64_t part)
     survey *s = context;
     moments all = no_moments;
     const int64_t end = td_min((part + 1) * s->part_size, s->elements);
-    double block[BLOCK] = {0};
-    for (int64_t first = part * s->part_size; first < end; first += BLOCK) {
-        const int count = load(s->tensor, first, td_min(first + BLOCK, end), block);
-        const moments found = count ? moments_of(block, count) : no_moments;
-        merge(&all, &found);
-    }
+    for (int64_t first = part * s->part_size; first < end; first += BLOCK)
+        survey_block(s->tensor, first, (int)td_min(end - first, BLOCK), &all);
     s->parts[part] = all;
+}
+
+/* For 64-bit integers that a double would round. With its sign flipped, an int64 sorts as a uint64.
+ */
+static void find_exact_range(const td_tensor *tensor, int64_t elements, statistics *found)
+{
+    const uint64_t *data = tensor->data, flip = (uint64_t)(tensor->spec.dtype == TD_INT64) << 63;
+    uint64_t min = UINT64_MAX, max = 0;
+    for (int64_t i = 0; i < elements; i++) {
+        min = (data[i] ^ flip) < min ? data[i] ^ flip : min;
+        max = (data[i] ^ flip) > max ? data[i] ^ flip : max;
+    }
+    found->min = (long double)min - flip;
+    found->max = (long double)max - flip;
 }
 
 static statistics measure_here(const td_tensor *tensor)
@@ -105,14 +123,9 @@ static statistics measure_here(const td_tensor *tensor)
         merge(&all, &s.parts[i]);
     statistics found = {all.min, all.max, (double)(all.sum / all.count),
                         (double)sqrtl(fabsl(all.squares) / all.count), elements - all.count};
-
-    const bool was_rounded = !td_is_float(tensor->spec.dtype) && !td_is_quantized(&tensor->spec) &&
-                             fmax(-all.min, all.max) >= 0x1p53;
-    for (int64_t i = 0; was_rounded && i < elements; i++) {
-        const long double value = td_element(tensor->spec.dtype, tensor->data, i);
-        found.min = i == 0 || value < found.min ? value : found.min;
-        found.max = i == 0 || value > found.max ? value : found.max;
-    }
+    const td_dtype dtype = tensor->spec.dtype;
+    if ((dtype == TD_INT64 || dtype == TD_UINT64) && fmax(-all.min, all.max) >= 0x1p53)
+        find_exact_range(tensor, elements, &found);
     return found;
 }
 
