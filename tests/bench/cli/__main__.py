@@ -1,131 +1,137 @@
-"""Whole tensorctl commands against a running daemon, and the Python scripts that do the same."""
+"""Whole tensorctl commands against a running daemon, and the Python that does the same."""
 
 import argparse
+import contextlib
 import json
 import os
 import re
-import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import machine
+from private import private_daemon
 from tables import number, table
 
-from cli.cases import CASES, Case
+from cli.cases import CASES, Case, Peer
 
-BUILD = Path(os.environ["BENCH_BUILD"]).resolve()
-TENSORCTL = [str(BUILD / "client/cli/tensorctl"), "--server=unix:socket"]
-FRAME = (1080, 1920, 3)
+SCALES = (1, 10)
+TENSORCTL = str(Path(os.environ["BENCH_BUILD"], "client/cli/tensorctl").resolve())
 
-
-def timed(command: Sequence[str]) -> tuple[float, str]:
-    """Milliseconds from start to exit, and what was printed."""
+# Gives the time at which its first result was ready, the later runs' times, and the result.
+SCRIPT = """
+import json, pathlib, sys, time, numpy as np
+{peer.imports}
+path, out = sys.argv[1:]
+times = []
+for _ in range({runs} + 1):
+    if out:
+        pathlib.Path(out).unlink(missing_ok=True)
     start = time.perf_counter()
-    printed = subprocess.check_output(command, text=True)
-    return (time.perf_counter() - start) * 1e3, printed
+    result = {peer.work}
+    times.append((start, time.perf_counter()))
+print(json.dumps([times, None if out else float(result)]))
+"""
 
 
-def peak_mib(command: Sequence[str]) -> float:
-    """Through time(1), since a child of ours would start with our own peak."""
-    done = subprocess.run(
+class PeerTimes(NamedTuple):
+    running_ms: float
+    script_ms: float
+    name: str
+
+
+def maximum(printed: str) -> float:
+    replies = map(json.loads, printed.splitlines())
+    return float(
+        max(r["outputs"][0]["data"] if "outputs" in r else r["statistics"]["max"] for r in replies)
+    )
+
+
+def result_of(case: Case, printed: str) -> float:
+    """Of a file that was written, the size of raw bytes and the mean of anything else."""
+    if not case.out:
+        return maximum(printed)
+    if case.out.endswith(".raw"):
+        return Path(case.out).stat().st_size
+    axes = ["validate", "reduce", "max"] if case.command.startswith("show") else ["reduce", "l1"]
+    reply = json.loads(subprocess.check_output([TENSORCTL, *axes, case.out, "--json"]))
+    return float(reply["outputs"][0].get("data", 0))
+
+
+def time_ours(case: Case, runs: int) -> tuple[float, float, float]:
+    """Milliseconds, the peak in MiB, and the result."""
+    command = [TENSORCTL, *case.command.format(case.file).split(), "--json"]
+    # Through time(1), since a child of ours would start with our own peak. It warms up, too.
+    first = subprocess.run(
         ["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True
     )
-    return int(done.stderr.split()[-1]) / 1024
+    times = []
+    for _ in range(runs):
+        if case.out:
+            Path(case.out).unlink()
+        start = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e3, int(first.stderr) / 1024, result_of(case, first.stdout)
+
+
+def time_peer(case: Case, peer: Peer, runs: int, expected: float) -> PeerTimes:
+    command = [sys.executable, "-c", SCRIPT.format(peer=peer, runs=runs), case.file, case.out]
+    start = time.perf_counter()
+    (first, *later), result = json.loads(subprocess.check_output(command))
+    result = result_of(case, "") if case.out else result
+    if abs(result - expected) > 1e-6 * abs(expected):
+        sys.exit(f"{case.name}: tensorctl gives {expected}, and {peer.name} {result}")
+    running = statistics.median(end - begin for begin, end in later)
+    return PeerTimes(running * 1e3, (first[1] - start) * 1e3, peer.name)
 
 
 def compare(case: Case, runs: int) -> list[str]:
-    case.make(case.file)
-    ours = [*TENSORCTL, "reduce", "max", case.file, "--json"]
-    peer = [
-        sys.executable,
-        "-c",
-        f"import glob, time; {case.imports}; start = time.perf_counter()\n"
-        f"paths = glob.glob('{case.file}/*') or ['{case.file}']\n"
-        f"top = max(({case.load}).max() for path in paths)\n"
-        "print(float(top), (time.perf_counter() - start) * 1e3)",
-    ]
-    times: list[tuple[float, float, float]] = []
-    for _ in range(runs + 1):  # the first warms the caches
-        our_time, printed = timed(ours)
-        peer_time, said = timed(peer)
-        top, work_time = map(float, said.split())
-        found = max(json.loads(line)["outputs"][0]["data"] for line in printed.splitlines())
-        if abs(found - top) > 1e-6 * abs(top):
-            sys.exit(f"{case.name}: tensorctl gives {found}, and the peer {top}")
-        times.append((our_time, peer_time, work_time))
-    medians = [statistics.median(column) for column in zip(*times[1:], strict=True)]
-    return [case.name, case.peer, *map(number, [*medians, peak_mib(ours), peak_mib(peer)])]
+    cells = []
+    for scale in SCALES:
+        with contextlib.chdir(str(scale)):
+            ours, peak, result = time_ours(case, runs)
+            peers = [time_peer(case, peer, runs, result) for peer in case.peers]
+            if case.out:
+                Path(case.out).unlink()
+        best = min(peers)
+        cells += [ours, best.running_ms, min(peer.script_ms for peer in peers), peak]
+    return [case.name, best.name, *map(number, cells)]
 
 
-def frame_rate(line: str, count: int) -> float:
-    """This process writes the frames, so that no decoder is timed."""
-    frame = os.urandom(FRAME[0] * FRAME[1] * FRAME[2])
-    command = [*TENSORCTL, *line.split(), "-", "--frames", "--shape", ",".join(map(str, FRAME))]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
-        assert process.stdin
-        for _ in range(count):
-            process.stdin.write(frame)
-    if process.returncode != 0:
-        sys.exit(f"{line} failed")
-    return count / (time.perf_counter() - start)
+def make_inputs(cases: list[Case]) -> None:
+    for scale in SCALES:
+        Path(str(scale)).mkdir(exist_ok=True)
+        for case in cases:
+            if not Path(path := f"{scale}/{case.file}").exists():
+                case.make(path, scale)
 
 
-def ffmpeg_rate(line: str, count: int) -> float:
-    """With FFmpeg making frames of one colour, on the same cores."""
-    source = f"color=teal:{FRAME[1]}x{FRAME[0]},format=rgb24"
-    ffmpeg = f"ffmpeg -nostdin -v error -f lavfi -i {source} -frames:v {count} -f rawvideo -"
-    ours = f"{' '.join(TENSORCTL)} {line} - --frames --shape {','.join(map(str, FRAME))}"
-    return count * 1e3 / timed(["bash", "-o", "pipefail", "-c", f"{ffmpeg} | {ours} >/dev/null"])[0]
-
-
-def frames(runs: int) -> Iterator[str]:
-    rows = [
-        [f"`{line}`"]
-        + [
-            number(statistics.median(rate(line, 300) for _ in range(runs)))
-            for rate in (frame_rate, ffmpeg_rate)
-        ]
-        for line in ("reduce mean --axes 0,1", "pool avg --kernel 4 -o -")
-    ]
-    return table(["1080p rgb24", "Frames/s from a writer", "Frames/s from FFmpeg"], rows, 1)
-
-
-def report(pattern: str, runs: int) -> Iterator[str]:
-    yield f"{machine.describe()}; medians of {runs} runs\n"
-    rows = []
-    for case in CASES:
-        if re.search(pattern, case.name):
-            rows.append(compare(case, runs))
-            subprocess.run(["rm", "-r", case.file], check=True)
-    header = ["Input", "Peer", "tensorctl, ms", "Script, ms", "Without its start, ms"]
-    if rows:
-        yield from table([*header, "tensorctl, MiB", "Script, MiB"], rows, 2)
-    if re.search(pattern, "frames"):
-        yield from frames(runs)
+def report(cases: list[Case], runs: int) -> Iterator[str]:
+    yield f"{machine.describe()}; milliseconds, as medians of {runs} runs\n"
+    columns = ["tensorctl", "Peer, running", "Peer, script", "MiB"]
+    header = ["Job", "Quickest peer", *columns, *(f"10x: {name}" for name in columns)]
+    yield from table(header, [compare(case, runs) for case in cases], 2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run cli", description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help="of the inputs' names, or frames")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("pattern", nargs="?", default="", help="of the jobs' names")
+    parser.add_argument("--runs", type=int, default=5, help="0 only makes the inputs")
+    parser.add_argument("--folder", help="keeps the inputs (3 GB) for another run")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        Path("plugins").mkdir()
-        Path("plugins/cpu.so").symlink_to(BUILD / "plugins/cpu/cpu.so")
-        ours, theirs = socket.socketpair()
-        flags = ["--listen=unix:socket", "--plugin-dir=plugins", "--log-level=warning"]
-        command = [str(BUILD / "daemon/tensord"), *flags, f"--owner-fd={theirs.fileno()}"]
-        with subprocess.Popen(command, pass_fds=[theirs.fileno()]), ours:
-            theirs.close()
-            ours.recv(1)
-            print("\n".join(report(arguments.pattern, arguments.runs)))
+    cases = [case for case in CASES if re.search(arguments.pattern, case.name)]
+    with tempfile.TemporaryDirectory() as scratch, private_daemon() as address:
+        os.environ["TENSORD_SERVER"] = address
+        os.chdir(arguments.folder or scratch)
+        make_inputs(cases)
+        if arguments.runs:
+            print("\n".join(report(cases, arguments.runs)))
 
 
 main()
