@@ -15,7 +15,7 @@ from pathlib import Path
 import machine
 from tables import number, table
 
-from . import measure
+from . import loading, measure
 from .cases import RESNET, Case, make_cases
 from .servers import MLSERVER, OURS, TRITON, Variant, running, variants
 
@@ -23,6 +23,7 @@ FAMILIES = (OURS, MLSERVER, TRITON)
 IN_FLIGHT = (1, 16)
 ROUNDS = 3
 SHARED = "shared memory"
+LOADING = "loading"
 IDLE_CASES = ("global", "mlp", RESNET)
 
 Results = dict[str, float]
@@ -102,13 +103,13 @@ def report(results: Results, cases: list[Case]) -> Iterator[str]:
         alone, served = results["in-process"] / 1e3, results["served"] / 1e3
         yield (
             f"ResNet-18 takes {served:.2f} ms through shared memory, and {alone:.2f} ms "
-            f"in-process: {served / alone - 1:+.1%}."
+            f"in-process: {served / alone - 1:+.1%}.\n"
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run models", description=__doc__)
-    parser.add_argument("--parts", nargs="*", choices=list(PARTS), default=list(PARTS))
+    parser.add_argument("--parts", nargs="*", choices=[*PARTS, LOADING], default=[*PARTS, LOADING])
     parser.add_argument(
         "--servers", default="", help="a pattern, for names such as Triton-2-batching"
     )
@@ -123,11 +124,15 @@ def main() -> None:
         every = make_cases(Path(folder), Path(os.environ["BENCH_RESNET"]).resolve())
         cases = [case for case in every if re.search(given.models, case.name)]
         chosen = [each for each in variants() if re.search(given.servers, str(each))]
-        for part, case in itertools.product(given.parts, cases):
+        compared = [part for part in given.parts if part in PARTS]
+        for part, case in itertools.product(compared, cases):
             results |= PARTS[part](chosen, case, given.seconds)
             if given.results:
                 given.results.write_text(json.dumps(results, indent=1))
-    print(*report(results, cases), sep="\n")
+        if results:
+            print(*report(results, cases), sep="\n")
+        if LOADING in given.parts:
+            print(*loading.report({case.name: case for case in every}), sep="\n")
 
 
 main()
