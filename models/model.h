@@ -40,12 +40,8 @@ typedef struct td_model_info {
     td_model_format format;
     td_ports inputs, outputs;
     bool needs_runtime;          /* some step runs on the onnxruntime plugin */
-    const td_whole_model *whole; /* what that plugin runs; NULL in a pipeline, so see `uses` */
+    const td_whole_model *whole; /* what that plugin runs; NULL in a pipeline */
     int64_t bytes;               /* that it holds, without the models that it uses */
-
-    /* What `find` gave a pipeline, which it holds. Load it again once one of them is replaced. */
-    td_model *const *uses;
-    size_t use_count;
 } td_model_info;
 
 typedef struct td_model_options {

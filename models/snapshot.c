@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,8 +72,13 @@ td_code td_snapshot_read(td_snapshot *snapshot, int fd, int64_t offset, int64_t 
                           (int64_t)file.st_size, size, offset);
     uint8_t *added;
     TD_TRY(td_snapshot_extend(snapshot, (size_t)size, &added, error));
+
+    /* Through the descriptor, since a fault for each page of the mapping costs more than the copy.
+     */
+    lseek(snapshot->fd, added - snapshot->bytes, SEEK_SET);
     for (int64_t done = 0; done < size;) {
-        const ssize_t got = pread(fd, added + done, (size_t)(size - done), offset + done);
+        const ssize_t got =
+            sendfile(snapshot->fd, fd, &(off_t){offset + done}, (size_t)(size - done));
         if (got == 0)
             return td_fail(error, TD_ABORTED, "it shrank while it was read");
         if (got < 0 && errno != EINTR)

@@ -11,12 +11,6 @@
 #include "host/log.h"
 #include "models/model.h"
 
-int td_model_id_compare(const td_model_id *a, const td_model_id *b)
-{
-    const int order = strcmp(a->name, b->name);
-    return order ? order : (a->version < b->version) - (a->version > b->version);
-}
-
 td_code td_model_name_check(const char *name, td_error *error)
 {
     const size_t length =
@@ -162,9 +156,11 @@ static td_code read_folder(walk *w, level at, td_error *error)
     return TD_OK;
 }
 
-static int by_id(const void *a, const void *b)
+static int by_id(const void *first, const void *second)
 {
-    return td_model_id_compare(a, b);
+    const td_model_id *a = first, *b = second;
+    const int order = strcmp(a->name, b->name);
+    return order ? order : (a->version < b->version) - (a->version > b->version);
 }
 
 static int by_id_and_path(const void *a, const void *b)

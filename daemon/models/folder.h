@@ -11,8 +11,6 @@ typedef struct td_model_id {
     int64_t version;
 } td_model_id;
 
-int td_model_id_compare(const td_model_id *a, const td_model_id *b);
-
 td_code td_model_name_check(const char *name, td_error *error);
 
 /* Empty text gives 0, which stands for the latest. */

@@ -1,6 +1,7 @@
 #include "daemon/models/shelf.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "core/error.h"
@@ -190,6 +191,7 @@ static td_code refresh(td_shelf *shelf, const char *forced, td_error *error)
         td_log_event(TD_LOG_INFO, "model-unloaded", id->name,
                      "model %s version %" PRId64 " is gone", id->name, id->version);
     }
+    malloc_trim(0); /* decoding takes many times what a model keeps */
     return TD_OK;
 }
 

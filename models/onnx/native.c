@@ -7,7 +7,7 @@
 #include "models/onnx/tensor.h"
 
 /* Bounds the depth of `visit`, too. */
-enum { MAX_NODES = 1024, MAX_SYMBOLS = 4 * MAX_NODES };
+enum { MAX_NODES = 1024, MAX_CONSTANTS = 2 * MAX_NODES };
 
 /* A named value: an input, a constant, or what a node writes. */
 typedef struct symbol {
@@ -57,10 +57,13 @@ static td_code list_symbols(loader *l, const Td__Onnx__Graph *proto, td_port *in
 {
     native *graph = l->graph;
     const size_t most = proto->n_input + proto->n_initializer + 2 * proto->n_node;
-    if (proto->n_node > MAX_NODES || most > MAX_SYMBOLS)
+    if (proto->n_node > MAX_NODES)
+        return td_fail(l->error, TD_UNIMPLEMENTED, "it has %zu nodes; tensord's backends take %d",
+                       proto->n_node, MAX_NODES);
+    if (proto->n_initializer > MAX_CONSTANTS)
         return td_fail(l->error, TD_UNIMPLEMENTED,
-                       "it has %zu nodes and %zu constants, too many for tensord's backends",
-                       proto->n_node, proto->n_initializer);
+                       "it has %zu initializers; tensord's backends take %d", proto->n_initializer,
+                       MAX_CONSTANTS);
     node *nodes = TD_ARENA_NEW(&l->model->arena, node, proto->n_node);
     symbol *next = graph->symbols = TD_ARENA_NEW(&l->model->arena, symbol, most);
     if (!nodes || !next)

@@ -21,7 +21,7 @@ const td_operator *td_operator_of(const Td__Onnx__Node *node)
     return NULL;
 }
 
-bool td_is_constant(const Td__Onnx__Node *node)
+static bool is_constant(const Td__Onnx__Node *node)
 {
     return is_standard(node->domain) && strcmp(node->op_type, "Constant") == 0;
 }
@@ -43,7 +43,7 @@ static td_code check_node(const Td__Onnx__Node *node, td_error *error)
 {
     static const td_operator constant = {
         .attributes = " value value_float value_floats value_int value_ints "};
-    const td_operator *known = td_is_constant(node) ? &constant : td_operator_of(node);
+    const td_operator *known = is_constant(node) ? &constant : td_operator_of(node);
     for (size_t i = 0; i < node->n_attribute; i++)
         if (!understands(known, node->attribute[i]->name))
             return td_fail(error, TD_UNIMPLEMENTED, "tensord's backends lack its attribute %s",
@@ -66,7 +66,7 @@ static td_code list_lacking(const Td__Onnx__Graph *graph, td_error *error)
     td_roster lacking = {""};
     for (size_t i = 0; i < graph->n_node; i++) {
         const Td__Onnx__Node *node = graph->node[i];
-        if (td_is_constant(node) || td_operator_of(node))
+        if (is_constant(node) || td_operator_of(node))
             continue;
         char name[96];
         const bool is_bare = is_standard(node->domain);

@@ -37,8 +37,9 @@ static td_code cycle(const char *name, td_error *error)
 static bool contains(const td_model *model, const char *name)
 {
     bool found = is_named(model->name, name);
-    for (size_t i = 0; !found && i < model->info.use_count; i++)
-        found = contains(model->info.uses[i], name);
+    const td_pipeline *p = model->info.format == TD_MODEL_PIPELINE ? model->content : NULL;
+    for (size_t i = 0; p && !found && i < p->use_count; i++)
+        found = contains(p->uses[i], name);
     return found;
 }
 

@@ -225,8 +225,6 @@ static td_code read_pipeline(td_pipeline_reader *r, json_t *json)
     for (size_t i = 0; i < outputs; i++)
         TD_TRY(td_blame(read_output(r, td_list_item(lists.outputs, i), ports), "outputs", i,
                         r->error));
-    info->uses = p->uses;
-    info->use_count = p->use_count;
     return td_model_try(r->model, ports, r->error);
 }
 

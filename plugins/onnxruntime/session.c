@@ -41,6 +41,9 @@ static td_code load(const td_instance *instance, const td_work *work, td_plan *p
     ORT_TRY(CreateSessionFromArray(instance->env, work->model, work->model_bytes, options,
                                    &plan->session));
 
+    /* New helpers spin until a run ends, even one that is refused. */
+    ort_check(ort->Run(plan->session, NULL, NULL, NULL, 0, NULL, 0, NULL), NULL);
+
     size_t inputs, outputs;
     ORT_TRY(SessionGetInputCount(plan->session, &inputs));
     ORT_TRY(SessionGetOutputCount(plan->session, &outputs));
@@ -51,7 +54,7 @@ static td_code load(const td_instance *instance, const td_work *work, td_plan *p
         ORT_TRY(SessionGetInputName(plan->session, i, ort_allocator, &plan->names[i]));
     for (size_t i = 0; i < outputs; i++)
         ORT_TRY(SessionGetOutputName(plan->session, i, ort_allocator, &plan->names[inputs + i]));
-    if (!(plan->is_input = calloc(outputs, sizeof *plan->is_input)))
+    if (!(plan->is_input = calloc(outputs + 1, sizeof *plan->is_input)))
         return td_out_of_memory(error);
     for (size_t i = 0; i < outputs; i++)
         for (size_t k = 0; k < inputs; k++)

@@ -9,6 +9,8 @@
  * MIMIC_KIND          gpu (the default), emulated or cpu.
  * MIMIC_MEMORY        own (the default) or host.
  * MIMIC_CONCURRENCY   (1)
+ * MIMIC_DEVICES       How many it lists (1).
+ * MIMIC_SCRATCH       Bytes that a run takes from the host for a moment (0).
  * MIMIC_SECONDS       Its estimate for any job (1e-6).
  * MIMIC_CAPACITY      Bytes of its own memory (no limit).
  * MIMIC_open, ...     Seconds that the call of that name sleeps.
@@ -30,7 +32,8 @@
 
 struct td_instance {
     td_module cpu;
-    td_device device;
+    const td_host *host;
+    td_device devices[32];
     _Atomic size_t allocated;
 };
 
@@ -123,11 +126,14 @@ static td_code open_mimic(const td_host *host, td_instance **instance, td_error 
     TD_TRY(begin("open", NULL, error));
     TD_TRY(td_module_open(&mimic.cpu, variable("CPU", ""), host, error));
     const char kind = *variable("KIND", "gpu");
-    mimic.device = (td_device){kind == 'g'   ? TD_DEVICE_GPU
-                               : kind == 'e' ? TD_DEVICE_EMULATED
-                                             : TD_DEVICE_CPU,
-                               strcmp(variable("MEMORY", "own"), "host") == 0,
-                               (int32_t)number("CONCURRENCY", "1"), "pose", "the cpu in disguise"};
+    mimic.host = host;
+    for (size_t i = 0; i < TD_COUNT(mimic.devices); i++)
+        mimic.devices[i] =
+            (td_device){kind == 'g'   ? TD_DEVICE_GPU
+                        : kind == 'e' ? TD_DEVICE_EMULATED
+                                      : TD_DEVICE_CPU,
+                        strcmp(variable("MEMORY", "own"), "host") == 0,
+                        (int32_t)number("CONCURRENCY", "1"), "pose", "the cpu in disguise"};
     *instance = &mimic;
     return TD_OK;
 }
@@ -139,8 +145,8 @@ static void close_mimic(td_instance *mimic)
 
 static int list_devices(td_instance *mimic, const td_device **devices)
 {
-    *devices = &mimic->device;
-    return 1;
+    *devices = mimic->devices;
+    return (int)number("DEVICES", "1");
 }
 
 static td_code validate(td_instance *mimic, int device, const td_work *work, double *seconds,
@@ -215,6 +221,11 @@ static td_code run_model(const td_run *run, td_error *error)
 static td_code run_plan(td_instance *mimic, const td_plan *plan, const td_run *run, td_error *error)
 {
     TD_TRY(begin("run", run, error));
+    const size_t bytes = (size_t)number("SCRATCH", "0");
+    void *scratch = mimic->host->allocate(mimic->host, bytes);
+    if (!scratch)
+        return td_out_of_memory(error);
+    mimic->host->release(mimic->host, scratch, bytes);
     return plan->on_cpu ? mimic->cpu.calls.run(mimic->cpu.instance, plan->on_cpu, run, error)
                         : run_model(run, error);
 }

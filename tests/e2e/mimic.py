@@ -97,6 +97,11 @@ def resident_bytes(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
+def is_sanitized(pid):
+    """Such a process keeps what it has freed."""
+    return "libasan" in Path(f"/proc/{pid}/maps").read_text()
+
+
 def is_asleep(pid, name=None, seconds=0.2):
     """Whether no thread of a process, or none of that name, wakes during a pause."""
     threads = threads_named(pid, name) if name else [*Path(f"/proc/{pid}/task").iterdir()]

@@ -1,5 +1,6 @@
 """What the tests of model files share."""
 
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from harness import PREFIX
 from onnx import helper, numpy_helper
 
 PLUGINS = next(PREFIX.rglob("tensord/cpu.so")).parent
+X = np.float32([[1, 2], [3, 4]])
 
 
 def onnx_model(nodes, inputs, outputs, opset=18, constants=None):
@@ -22,6 +24,26 @@ def onnx_model(nodes, inputs, outputs, opset=18, constants=None):
     graph = helper.make_graph(nodes, "test", ports(inputs), ports(outputs), weights)
     opsets = [helper.make_opsetid("", opset)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+
+
+def model_of(*nodes, y=X, **options):
+    return onnx_model(nodes, {"x": X}, {"y": y}, **options)
+
+
+def field(number, payload):
+    """A field of protobuf's wire format, for what its library will not write."""
+    length = bytes(len(payload) >> 7 * i & 0x7F | 0x80 * (i < 3) for i in range(4))
+    return bytes([number << 3 | 2]) + length + payload
+
+
+def negations(count):
+    names = ["x", *map(str, range(count - 1)), "y"]
+    return [helper.make_node("Neg", [a], [b]) for a, b in itertools.pairwise(names)]
+
+
+def sparse_file(path, size=3 << 30):
+    with path.open("wb") as file:
+        file.truncate(size)
 
 
 class Served(inference.Server):

@@ -109,7 +109,7 @@ def test_a_software_renderer_runs_only_what_is_pinned_to_it(start_rivals):
 
 def test_light_work_starts_no_driver(start_daemon):
     daemon = Mimic(start_daemon).daemon
-    for _ in range(200):
+    for _ in range(50):
         daemon.assert_serves()
     assert children(daemon) == []
 

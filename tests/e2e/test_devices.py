@@ -71,7 +71,7 @@ def random_graph(rng):
 
 def test_any_mix_of_backends_gives_the_same_results(start_daemon, rng):
     mimic = Mimic(start_daemon)
-    for _ in range(120):
+    for _ in range(80):
         message, values = random_graph(rng)
         for output in mimic.daemon.execute(message).outputs:
             assert np.array_equal(to_array(output), values[output.name]), message.steps

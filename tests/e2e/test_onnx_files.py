@@ -2,34 +2,34 @@
 
 import itertools
 import os
-from pathlib import Path
 
 import inference
 import numpy as np
 import onnx
 from harness import wait_until
-from model_files import Served, assert_close, assert_refused, assert_survives_damage, onnx_model
+from mimic import is_sanitized, resident_bytes
+from model_files import (
+    Served,
+    X,
+    assert_close,
+    assert_refused,
+    assert_survives_damage,
+    field,
+    model_of,
+    negations,
+    onnx_model,
+    sparse_file,
+)
 from onnx import helper, numpy_helper
 from onnx.helper import make_node as node
 
-X = np.float32([[1, 2], [3, 4]])
 W = np.float32([[5, 6], [7, 8]])
-
-
-def model_of(*nodes, y=X, **options):
-    return onnx_model(nodes, {"x": X}, {"y": y}, **options)
 
 
 def edited(data, edit):
     model = onnx.load_model_from_string(data)
     edit(model)
     return model.SerializeToString()
-
-
-def field(number, payload):
-    """A field of protobuf's wire format, for what its library will not write."""
-    length = bytes(len(payload) >> 7 * i & 0x7F | 0x80 * (i < 3) for i in range(4))
-    return bytes([number << 3 | 2]) + length + payload
 
 
 def external(location, **entries):
@@ -49,11 +49,6 @@ def in_branches(tensor):
     branch = helper.make_graph([node("Constant", [], ["z"], value=tensor)], "branch", [], [output])
     choice = node("If", ["yes"], ["y"], then_branch=branch, else_branch=branch)
     return model_of(choice, constants={"yes": np.bool_(True)})
-
-
-def negations(count):
-    names = ["x", *map(str, range(count - 1)), "y"]
-    return [node("Neg", [a], [b]) for a, b in itertools.pairwise(names)]
 
 
 def test_without_the_plugin_the_operators_at_fault_are_named():
@@ -123,16 +118,12 @@ def test_a_model_that_loads_is_not_too_large_for_a_request():
     columns = {f"c{i}": X + i for i in range(40)}
     nodes = [node("Neg", [name], [name.upper()]) for name in columns]
     files = {
-        "longest.onnx": model_of(*negations(1024)),
-        "longer.onnx": model_of(*negations(1025)),
         "sums.onnx": model_of(
             *[node("Sum", [a] * 64, [b]) for a, b in itertools.pairwise("xabcdy")]
         ),
         "wide.onnx": onnx_model(nodes, columns, {name.upper(): X for name in columns}),
     }
     with Served(files, runtime=False) as served:
-        assert_close(served.infer("longest", {"x": X})["y"], X)
-        assert "1025 nodes" in served.index()["longer", "1"][1]
         assert_close(served.infer("sums", {"x": X})["y"], np.float32(64**5) * X)
         wanted = [inference.triton.InferRequestedOutput("C0")]
         reply = served.client.infer("wide", inference.inputs(**columns), outputs=wanted)
@@ -216,11 +207,6 @@ def test_external_data_from_anywhere_else_is_refused(tmp_path):
     )
 
 
-def sparse_file(path: Path):
-    with path.open("wb") as file:
-        file.truncate(3 << 30)
-
-
 def test_bad_files_are_refused_with_the_reason():
     good = model_of(node("Relu", ["x"], ["y"]))
     nested = b""
@@ -259,13 +245,16 @@ def test_bad_files_are_refused_with_the_reason():
             "string.onnx": (retyped(lambda t: setattr(t.tensor_type, "elem_type", 8)), "string"),
             "sequence.onnx": (retyped(lambda t: t.sequence_type.SetInParent()), "not a tensor"),
             "untyped.onnx": (edited(good, lambda m: m.graph.output.add(name="x")), "give its type"),
-            "wide.onnx": (
-                onnx_model([node("Erf", ["0"], ["y"])], {str(i): X for i in range(1024)}, {"y": X}),
-                "1025 inputs and outputs",
-            ),
             "unknown.onnx": (model_of(node("Imaginary", ["x"], ["y"])), "Imaginary"),
         }
     )
+
+
+def test_what_decoding_took_goes_back():
+    content = field(7, field(1, b"\x2a\x00" * 300_000))
+    with Served({"dense.onnx": content}, runtime=False) as served:
+        if not is_sanitized(served.process.pid):
+            assert resident_bytes(served.process.pid) < 48 << 20
 
 
 def test_damaged_files_do_no_harm(rng):

@@ -1,5 +1,6 @@
 """ONNX models on tensord's own backends: every daemon here is without the onnxruntime plugin."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -21,11 +22,15 @@ GLUE = re.compile(
 BEYOND = re.compile(r"(?i)string|float[48]|int[24](?!\d)|e[2458]m|_opt|sequence|linear_[ab]")
 
 
+@functools.cache
+def single_nodes():
+    """The operator of each standard case that has one node."""
+    graphs = {each: onnx.load(each / "model.onnx").graph for each in sorted(STANDARD.iterdir())}
+    return {each: graph.node[0].op_type for each, graph in graphs.items() if len(graph.node) == 1}
+
+
 def standard_cases(operators):
-    for folder in sorted(STANDARD.iterdir()):
-        nodes = onnx.load(folder / "model.onnx").graph.node
-        if len(nodes) == 1 and operators.fullmatch(nodes[0].op_type):
-            yield folder
+    return [folder for folder, name in single_nodes().items() if operators.fullmatch(name)]
 
 
 def arrays(folder, kind, values):
@@ -49,7 +54,7 @@ def failures(folders):
 
 
 def test_the_standard_cases_of_pooling_and_reduction():
-    folders = list(standard_cases(OURS))
+    folders = standard_cases(OURS)
     assert len(folders) == 173  # and two of MaxUnpool
     assert list(failures(folders)) == []
 

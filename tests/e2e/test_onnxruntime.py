@@ -4,14 +4,13 @@ import contextlib
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from data_path import MIB
 from harness import PATIENCE, PREFIX, wait_until
 from inference import Server, failing, model, port, raw_request, save
-from mimic import children, is_asleep, processor_seconds, resident_bytes
+from mimic import children, is_asleep, is_sanitized, processor_seconds, resident_bytes
 from onnx.helper import make_graph, make_node
 from onnx.numpy_helper import from_array
 
@@ -215,7 +214,7 @@ def test_a_model_that_the_runtime_refuses_leaves_the_last_good_one(server):
 
 
 def await_shrinking(pid, most):
-    if "libasan" not in Path(f"/proc/{pid}/maps").read_text():  # which keeps what is freed
+    if not is_sanitized(pid):
         wait_until(lambda: resident_bytes(pid) < most)
 
 

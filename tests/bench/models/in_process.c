@@ -1,8 +1,12 @@
-/* Runs a classifier of one 224 by 224 image on the ONNX Runtime that the plugin links, with its
- * default options and an output that is reused, and prints the median time in microseconds. */
+/* The ONNX Runtime that the plugin links, with its default options. It prints microseconds.
+ *
+ * load THREADS MODEL...   Loads them all, and times the last.
+ * run THREADS MODEL       Classifies the 224 by 224 image on standard input, into an output that is
+ *                         reused, and gives the median time. */
 #include <err.h>
 #include <onnxruntime_c_api.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/parse.h"
 #include "core/util.h"
@@ -22,22 +26,9 @@ static int ascending(const void *a, const void *b)
     return (int)td_clamp(*(const int64_t *)a - *(const int64_t *)b, -1, 1);
 }
 
-int main(int argc, char **argv)
+static int64_t median_run_ns(OrtSession *session)
 {
     static const int64_t shape[] = {1, 3, 224, 224};
-    int64_t threads;
-    if (argc != 3 || !td_parse_integer(argv[2], &threads))
-        errx(2, "takes a model and a number of threads, and the image on standard input");
-    api = OrtGetApiBase()->GetApi(ORT_API_VERSION);
-
-    OrtEnv *env;
-    OrtSessionOptions *options;
-    OrtSession *session;
-    check(api->CreateEnv(ORT_LOGGING_LEVEL_ERROR, "bench", &env));
-    check(api->CreateSessionOptions(&options));
-    check(api->SetIntraOpNumThreads(options, (int)threads));
-    check(api->CreateSession(env, argv[1], options, &session));
-
     OrtAllocator *allocator;
     OrtValue *input, *output = NULL;
     char *input_name, *output_name;
@@ -60,7 +51,30 @@ int main(int argc, char **argv)
         ns[i] = td_now_ns() - start;
     }
     qsort(ns + WARM_UP, RUNS, sizeof *ns, ascending);
-    const size_t median = WARM_UP + RUNS / 2;
-    printf("%.1f\n", (double)ns[median] / 1e3);
+    return ns[WARM_UP + RUNS / 2];
+}
+
+int main(int argc, char **argv)
+{
+    int64_t threads;
+    if (argc < 4 || !td_parse_integer(argv[2], &threads))
+        errx(2, "takes load or run, a number of threads, and models");
+    api = OrtGetApiBase()->GetApi(ORT_API_VERSION);
+
+    OrtEnv *env;
+    OrtSessionOptions *options;
+    OrtSession *session = NULL;
+    check(api->CreateEnv(ORT_LOGGING_LEVEL_ERROR, "bench", &env));
+    check(api->CreateSessionOptions(&options));
+    check(api->SetIntraOpNumThreads(options, (int)threads));
+    int64_t ns = 0;
+    for (int i = 3; i < argc; i++) {
+        const int64_t start = td_now_ns();
+        check(api->CreateSession(env, argv[i], options, &session));
+        ns = td_now_ns() - start;
+    }
+    if (strcmp(argv[1], "run") == 0)
+        ns = median_run_ns(session);
+    printf("%.1f\n", (double)ns / 1e3);
     return 0;
 }

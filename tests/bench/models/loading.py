@@ -5,19 +5,17 @@ import itertools
 import json
 import shutil
 import socket
-import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
-import machine
 import numpy as np
 import onnx
-import onnxruntime
 import tritonclient.grpc as triton
 from clock import median_us
 from ffmpeg import native
@@ -25,9 +23,10 @@ from onnx.helper import make_node
 from tables import table
 
 from .cases import RESNET, Case, save
+from .measure import in_process
 from .servers import BUILD
 
-SECONDS = 0.15  # for each figure, but at least one call
+ROUNDS = 3
 RNG = np.random.default_rng(2)
 
 
@@ -97,42 +96,37 @@ def serving(folder: Path) -> Iterator[str]:
         yield address
 
 
-def open_session(path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = machine.processors()
-    return onnxruntime.InferenceSession(path, options)
-
-
-def milliseconds(call: Callable[[], object]) -> str:
-    return f"{median_us(call, SECONDS) / 1e3:.2f}"
-
-
-def row(title: str, ours: str, paths: list[Path]) -> list[str]:
-    files = list(paths[0].parent.glob("[!.]*"))
-    read = milliseconds(lambda: [file.read_bytes() for file in files])
-    is_onnx = paths[0].suffix == ".onnx"
-    return [title, ours, milliseconds(lambda: [*map(open_session, paths)]) if is_onnx else "", read]
+def row(title: str, ours_us: float, runtime_us: float, folder: str) -> list[str]:
+    files = list(Path(folder).glob("[!.]*"))
+    read_us = median_us(lambda: [file.read_bytes() for file in files], 0.01)
+    return [title, *(f"{us / 1e3:.2f}" if us else "" for us in (ours_us, runtime_us, read_us))]
 
 
 def reload(kind: Kind, size: int) -> list[str]:
+    """ONNX Runtime, too, loads it beside a copy that it has."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"m.{kind.ending}")
         kind.write(size, path)
         with serving(path.parent) as address, triton.InferenceServerClient(address) as client:
-            ours = milliseconds(partial(client.load_model, "m"))
-        return row(kind.title.format(size), ours, [path])
+            ours = median(median_us(partial(client.load_model, "m"), 0) for _ in range(ROUNDS))
+        turns = range(ROUNDS if kind.ending == "onnx" else 0)
+        theirs = median([in_process("load", [path] * 2) for _ in turns] or [0])
+        return row(kind.title.format(size), ours, theirs, folder)
 
 
 def start(case: Case, count: int) -> list[str]:
-    """Of the whole daemon, with the plugin's process if the models need it."""
+    """Of whole processes."""
+
+    def until_ready() -> float:
+        began = time.perf_counter()
+        with serving(Path(folder)):
+            return (time.perf_counter() - began) * 1e6
+
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(shutil.copy(case.path, f"{folder}/{i}.onnx")) for i in range(count)]
-        times = []
-        for _ in range(3):
-            began = time.perf_counter()
-            with serving(Path(folder)):
-                times.append(time.perf_counter() - began)
-        return row(f"Start with {count} of: {case.title}", f"{statistics.median(times) * 1e3:.2f}", paths)
+        ours = median(until_ready() for _ in range(ROUNDS))
+        theirs = median_us(lambda: in_process("load", paths), 0.1)
+        return row(f"Start with {count} of: {case.title}", ours, theirs, folder)
 
 
 def new_shapes(kind: Kind) -> list[str]:
@@ -153,8 +147,10 @@ def new_shapes(kind: Kind) -> list[str]:
 def report(cases: dict[str, Case]) -> Iterator[str]:
     resnet = cases[RESNET]
     rows = [reload(kind, kind.usual_size * factor) for kind in KINDS for factor in (1, 10)]
-    rows.append(reload(Kind(resnet.title, "onnx", lambda _, to: shutil.copy(resnet.path, to), 1), 1))
-    rows += [start(cases[name], count) for name in ("tiny", "mlp") for count in (1, 10, 100)]
+    rows.append(
+        reload(Kind(resnet.title, "onnx", lambda _, to: shutil.copy(resnet.path, to), 1), 1)
+    )
+    rows += [start(cases[name], count) for name in ("tiny", "mlp") for count in (10, 100)]
     yield "Milliseconds to load:\n"
     yield from table(["Model", "tensord", "ONNX Runtime", "Reading the files"], rows, 1)
     yield "Milliseconds for a call from tritonclient:\n"

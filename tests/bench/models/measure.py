@@ -61,15 +61,11 @@ def load(
         (folder / "request").write_bytes(request.SerializeToString())
         argument = {
             "server": server.local_address if shared else server.address,
-            "client": "raw",
             "method": "/inference.GRPCInferenceService/ModelInfer",
             "request": f"{folder}/request",
             "reply": f"{folder}/reply",
-            "stream": False,
             "connections": min(in_flight, 4),
             "in_flight": in_flight,
-            "shape": [0] * 4,
-            "interval": 0,
             "warm_up": in_flight + 2,
             "calls": max(in_flight, 4),
             "seconds": seconds,
@@ -84,17 +80,18 @@ def load(
     return {key: figures[key] for key in ("requests_per_s", "p50_us")}
 
 
+def in_process(action: str, models: list[Path], image: bytes = b"") -> float:
+    """What in_process.c prints."""
+    command = [f"{BUILD}/tests/bench/models/bench-in-process", action, str(machine.processors())]
+    return float(subprocess.check_output([*command, *models], input=image))
+
+
 def beside_in_process(server: Server, case: Case, rounds: int) -> tuple[float, float]:
     """Microseconds in-process and through shared memory. They take turns, and the pair with the
     median ratio is given, since the machine drifts by more than they differ."""
-    command = [
-        f"{BUILD}/tests/bench/models/bench-in-process",
-        str(case.path),
-        str(machine.processors()),
-    ]
     pairs: list[tuple[float, float]] = []
     for _ in range(rounds):
-        alone = float(subprocess.check_output(command, input=case.input[1].tobytes()))
+        alone = in_process("run", [case.path], case.input[1].tobytes())
         pairs.append((alone, load(server, case, True, 1, 20 * alone / 1e6)["p50_us"]))
     return sorted(pairs, key=lambda pair: pair[1] / pair[0])[rounds // 2]
 
