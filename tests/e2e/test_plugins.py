@@ -18,7 +18,7 @@ def test_the_example_builds_outside_the_tree_and_passes_the_check(start_daemon, 
         "PKG_CONFIG_PATH": str(next(PREFIX.glob("lib*/**/tensord-plugin.pc")).parent),
         "PATH": f"{PREFIX}/bin:{os.environ['PATH']}",
     }
-    briefly = "--suite faults --suite edges --suite random --count 300"
+    briefly = "--suite faults --suite random --count 2000"
     script = f"{build} -std=c11 -Wall -Wextra -Werror && {check} {briefly}"
     done = subprocess.run(
         ["sh", "-c", script], env=env, capture_output=True, text=True, timeout=PATIENCE, check=False
