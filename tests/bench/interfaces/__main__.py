@@ -3,6 +3,7 @@
 import argparse
 import re
 import statistics
+from collections.abc import Iterator
 
 import clock
 import machine
@@ -59,19 +60,27 @@ def measure(bench: Bench, case: Case, name: str) -> float:
     return us
 
 
-def row(bench: Bench, case: Case, multiples: dict[str, list[float]]) -> list[str]:
-    cells = [number(pytorch_us(bench, case))]
-    parts = floor_parts(bench, case)
-    for name in multiples:
-        if not case.steps and name.startswith("OIP"):
-            cells.append("")
-            continue
-        us = measure(bench, case, name)
-        multiple = us / sum(parts[each] for each in ("op", *FACES[name][1]))
-        multiples[name].append(multiple)
-        mark = "**" if multiple > TARGET else ""
-        cells.append(f"{mark}{number(us)} ({multiple:.1f}){mark}")
-    return [case.name, number(parts["op"]), *cells]
+def one_round(bench: Bench, case: Case, names: list[str]) -> dict[str, float]:
+    figures = {"PyTorch": pytorch_us(bench, case)} | floor_parts(bench, case)
+    served = (name for name in names if case.steps or not name.startswith("OIP"))
+    return figures | {name: measure(bench, case, name) for name in served}
+
+
+def rows(bench: Bench, chosen: list[Case], names: list[str], rounds: int) -> Iterator[list[str]]:
+    """A case's rounds lie far apart, since the machine has slow spells."""
+    passes = [[one_round(bench, case, names) for case in chosen] for _ in range(rounds)]
+    multiples: dict[str, list[float]] = {name: [] for name in names}
+    for case, *results in zip(chosen, *passes, strict=True):
+        us = {key: statistics.median(each[key] for each in results) for key in results[0]}
+        cells = dict.fromkeys(names, "")
+        for name in cells.keys() & us.keys():
+            multiple = us[name] / sum(us[part] for part in ("op", *FACES[name][1]))
+            multiples[name].append(multiple)
+            mark = "**" if multiple > TARGET else ""
+            cells[name] = f"{mark}{number(us[name])} ({multiple:.1f}){mark}"
+        yield [case.name, number(us["op"]), number(us["PyTorch"]), *cells.values()]
+    means = (f"({statistics.geometric_mean(m):.1f})" if m else "" for m in multiples.values())
+    yield ["Geometric mean", "", "", *means]
 
 
 def main() -> None:
@@ -80,20 +89,15 @@ def main() -> None:
     parser.add_argument("--case", default="", help="a regex for some cases")
     parser.add_argument("--interface", default="", help=f"a regex for some of {', '.join(FACES)}")
     parser.add_argument("--ms", type=float, default=20, help="the least time of a figure (20)")
+    parser.add_argument("--rounds", type=int, default=1, help="of which the median counts (1)")
     options = parser.parse_args()
+    names = [name for name in FACES if re.search(options.interface, name)]
     print(f"{machine.describe()}, PyTorch {torch.__version__}.\n")
     with Bench(options.ms / 1e3) as bench:
         for size in filter(re.compile(options.size).search, SIZES):
-            multiples: dict[str, list[float]] = {
-                name: [] for name in FACES if re.search(options.interface, name)
-            }
-            chosen = (case for case in cases(size) if re.search(options.case, case.name))
-            rows = [row(bench, case, multiples) for case in chosen]
-            means = (
-                f"({statistics.geometric_mean(m):.1f})" if m else "" for m in multiples.values()
-            )
-            rows.append(["Geometric mean", "", "", *means])
-            print(*table([size, "Op", "PyTorch", *multiples], rows, 1), sep="\n", flush=True)
+            chosen = [case for case in cases(size) if re.search(options.case, case.name)]
+            body = list(rows(bench, chosen, names, options.rounds))
+            print(*table([size, "Op", "PyTorch", *names], body, 1), sep="\n", flush=True)
         print(
             f"An empty call takes {number(floors.round_trip(bench))} µs from C and "
             f"{number(floors.python_round_trip(bench))} from grpcio, and tensorctl starts in "

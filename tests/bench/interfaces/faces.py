@@ -34,7 +34,7 @@ def joined(arrays: Iterable[Array]) -> bytes:
 
 
 def save_graph(bench: Bench, case: Case) -> Path:
-    path = bench.models / "case.json"
+    path = bench.folder / "case.json"
     graph = {"inputs": list(case.inputs), "steps": case.steps, "outputs": case.outputs}
     path.write_text(json.dumps(graph))
     return path
@@ -117,7 +117,7 @@ def native_grpc(bench: Bench, case: Case) -> Outcome:
 
 
 def infer(bench: Bench, case: Case, request: Any) -> Outcome:
-    save_graph(bench, case)
+    save_graph(bench, case).replace(bench.models / "case.json")
     bench.ask("RepositoryModelLoad", oip.RepositoryModelLoadRequest(model_name="case"))
     is_stream = case.kind == "stream"
     method = f"/inference.GRPCInferenceService/Model{'Stream' * is_stream}Infer"
