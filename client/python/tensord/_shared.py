@@ -1,5 +1,6 @@
 """Memory that a local daemon maps too. Thread-safe."""
 
+import bisect
 import contextlib
 import fcntl
 import mmap
@@ -69,8 +70,9 @@ class SharedMemory:
         self._path = socket_path + ".fd"
         self._link_lock = threading.Lock()  # held while a block registers, which may take long
         self._link: socket.socket | None = None
-        self._lock = threading.Lock()  # guards the next three
+        self._lock = threading.Lock()  # guards the next four
         self._callers: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        self._starts: list[int] = []  # of those, in order; some may have gone
         self._own: weakref.WeakSet[Block] = weakref.WeakSet()  # lent and spare
         self._spares: list[Block] = []  # the last returned last
 
@@ -79,22 +81,20 @@ class SharedMemory:
         block = Block.create(max(size, 1))
         with self._lock:
             self._callers[block.address] = block
+            self._starts = sorted(self._callers)
         return block
 
     def find(self, array: Array) -> tuple[Block, int] | None:
         """The caller's block that holds the array as the daemon would read it, and the offset."""
-        if (
-            self._callers
-            and array.flags.c_contiguous
-            and array.flags.aligned
-            and array.dtype.isnative
-        ):
-            address = array.ctypes.data
-            with self._lock:
-                for start, block in self._callers.items():
-                    if start <= address < start + len(block):
-                        return block, address - start
-        return None
+        flags = array.flags
+        if not (self._starts and flags.c_contiguous and flags.aligned and array.dtype.isnative):
+            return None
+        address = array.ctypes.data
+        with self._lock:
+            block = self._callers.get(self._starts[bisect.bisect(self._starts, address) - 1])
+        if block is None or not 0 <= address - block.address < len(block):
+            return None
+        return block, address - block.address
 
     def borrow(self, size: int) -> Block | None:
         """None if too many are lent, or the system gives no more: the socket will have to do."""

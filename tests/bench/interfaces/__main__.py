@@ -15,6 +15,8 @@ from . import faces, floors
 from .bench import Bench
 from .cases import SIZES, Case, cases
 
+Figures = dict[str, float]
+
 # Each with the parts of its floor, besides the op.
 FACES = {
     "tensorctl": (faces.tensorctl, ("start", "call", "files")),
@@ -26,15 +28,16 @@ FACES = {
     "OIP typed": (faces.typed_contents, ("call", "socket")),
     "OIP shared": (faces.shared_memory, ("call",)),
 }
+ALIKE = ("call", "grpcio call", "start")  # for every case
 TARGET = 3
 
 
-def floor_parts(bench: Bench, case: Case) -> dict[str, float]:
+def floor_parts(bench: Bench, case: Case) -> Figures:
     return {
         "op": floors.op(bench, case),
         "call": floors.round_trip(bench),
         "grpcio call": floors.python_round_trip(bench),
-        "start": floors.process_start(bench) / case.in_flight,
+        "start": floors.process_start(bench),
         "copy in": floors.copying(bench, case.sent),
         "copy out": floors.copying(bench, case.received),
         "socket": floors.sending(bench, case),
@@ -60,27 +63,30 @@ def measure(bench: Bench, case: Case, name: str) -> float:
     return us
 
 
-def one_round(bench: Bench, case: Case, names: list[str]) -> dict[str, float]:
+def one_round(bench: Bench, case: Case, names: list[str]) -> Figures:
     figures = {"PyTorch": pytorch_us(bench, case)} | floor_parts(bench, case)
     served = (name for name in names if case.steps or not name.startswith("OIP"))
     return figures | {name: measure(bench, case, name) for name in served}
 
 
-def rows(bench: Bench, chosen: list[Case], names: list[str], rounds: int) -> Iterator[list[str]]:
-    """A case's rounds lie far apart, since the machine has slow spells."""
-    passes = [[one_round(bench, case, names) for case in chosen] for _ in range(rounds)]
+def report(size: str, rounds: list[tuple[Case, list[Figures]]], names: list[str]) -> Iterator[str]:
+    every = [each for _, results in rounds for each in results]
+    alike = {key: statistics.median(each[key] for each in every) for key in ALIKE}
     multiples: dict[str, list[float]] = {name: [] for name in names}
-    for case, *results in zip(chosen, *passes, strict=True):
+    rows = []
+    for case, results in rounds:
         us = {key: statistics.median(each[key] for each in results) for key in results[0]}
+        us |= alike | {"start": alike["start"] / case.in_flight}
         cells = dict.fromkeys(names, "")
         for name in cells.keys() & us.keys():
             multiple = us[name] / sum(us[part] for part in ("op", *FACES[name][1]))
             multiples[name].append(multiple)
             mark = "**" if multiple > TARGET else ""
             cells[name] = f"{mark}{number(us[name])} ({multiple:.1f}){mark}"
-        yield [case.name, number(us["op"]), number(us["PyTorch"]), *cells.values()]
+        rows.append([case.name, number(us["op"]), number(us["PyTorch"]), *cells.values()])
     means = (f"({statistics.geometric_mean(m):.1f})" if m else "" for m in multiples.values())
-    yield ["Geometric mean", "", "", *means]
+    yield from table([size, "Op", "PyTorch", *names], [*rows, ["Geometric mean", "", "", *means]], 1)
+    yield f"In these floors: {', '.join(f'{key} {number(us)}' for key, us in alike.items())}.\n"
 
 
 def main() -> None:
@@ -96,13 +102,10 @@ def main() -> None:
     with Bench(options.ms / 1e3) as bench:
         for size in filter(re.compile(options.size).search, SIZES):
             chosen = [case for case in cases(size) if re.search(options.case, case.name)]
-            body = list(rows(bench, chosen, names, options.rounds))
-            print(*table([size, "Op", "PyTorch", *names], body, 1), sep="\n", flush=True)
-        print(
-            f"An empty call takes {number(floors.round_trip(bench))} µs from C and "
-            f"{number(floors.python_round_trip(bench))} from grpcio, and tensorctl starts in "
-            f"{number(floors.process_start(bench))}."
-        )
+            # A case's rounds lie far apart, since a machine may have slow spells.
+            passes = [[one_round(bench, c, names) for c in chosen] for _ in range(options.rounds)]
+            rounds = [(case, [each[i] for each in passes]) for i, case in enumerate(chosen)]
+            print(*report(size, rounds, names) if chosen else (), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

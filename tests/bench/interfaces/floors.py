@@ -5,7 +5,6 @@ import functools
 import socket
 import statistics
 import subprocess
-from collections.abc import Callable
 
 import numpy as np
 import tensord
@@ -71,22 +70,14 @@ def filing(bench: Bench, case: Case) -> float:
     return bench.time(move)
 
 
-def _typical(measure: Callable[[Bench], float]) -> Callable[[Bench], float]:
-    """For what no case changes. One round depends on whether the two ends share a core."""
-    return functools.cache(lambda bench: statistics.median(measure(bench) for _ in range(7)))
-
-
-@_typical
 def round_trip(bench: Bench) -> float:
     """An empty call on gRPC's C core."""
     return bench.load(oip.ServerLiveRequest(), method=EMPTY_CALL)[0]
 
 
-@_typical
 def python_round_trip(bench: Bench) -> float:
     return bench.time(functools.partial(bench.channel.unary_unary(EMPTY_CALL), b""))
 
 
-@_typical
 def process_start(bench: Bench) -> float:
     return bench.time(lambda: subprocess.check_output([TENSORCTL, "--version"]))
