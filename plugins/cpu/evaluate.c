@@ -157,6 +157,25 @@ static values variance_by_moments(tile *t, const method *m)
     return (values){moment, F64};
 }
 
+/* The sums are first moved to the integer nearest the mean, which is exact. No element is nearer,
+ * so taking off the square of what remains cancels at most one bit. */
+static values exact_variance_of(tile *t, const method *m)
+{
+    const double *counts = divisors_of(t, m);
+    const int64_t *sums = converted(t, total_of(t, &m->centre, NULL), I64, false).data;
+    const int64_t *squares = converted(t, total_of(t, &m->total, NULL), I64, false).data;
+    double *variance = scratch_take(t->worker, t->count, F64);
+    for (int64_t i = 0; i < t->count; i++) {
+        const double n = counts ? counts[i] : (double)t->recipe->goal.most, share = 1 / n;
+        const double mean = n > 0 ? (double)sums[i] * share : 0;
+        const int64_t centre = (int64_t)(mean + copysign(0.5, mean));
+        const int64_t rest = sums[i] - (int64_t)n * centre;
+        const int64_t spread = squares[i] - centre * (sums[i] + rest);
+        variance[i] = ((double)spread - (double)rest * (double)rest * share) / n;
+    }
+    return (values){variance, F64};
+}
+
 /* Right unless a sum is NaN, infinite, or so small that terms which underflowed would count. */
 static values log_of_plain_sum(tile *t, const method *m)
 {
@@ -227,6 +246,7 @@ static values follow(tile *t, const method *m)
     const kernels *k = t->worker->kernels;
     switch (m->ending) {
     case END_VARIANCE: return finish_real(t, m, variance_of(t, m));
+    case END_EXACT_VARIANCE: return finish_real(t, m, exact_variance_of(t, m));
     case END_MOMENTS: return finish_real(t, m, variance_by_moments(t, m));
     case END_LOG_SUM_EXP: return log_sum_exp_of(t, m);
     case END_LOG: return log_of_plain_sum(t, m);
@@ -234,7 +254,7 @@ static values follow(tile *t, const method *m)
     }
 
     const bool final = m->total.prelude == SEARCH
-                           ? g->target == I64
+                           ? g->target == I64 && g->search.alone
                            : m->ending == END_AS_IS && m->result == g->target;
     const values total = {t->fold(t, &m->total, NULL, final), m->result};
     if (!total.data)

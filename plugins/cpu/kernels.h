@@ -26,7 +26,12 @@ typedef enum mapping {
     UNSIGNED, /* a float with its sign bit set becomes NaN */
     /* A float's bits become a signed integer of the same order. Every NaN goes to the winning end,
      * so that the losing infinity is the integer's limit. */
-    ORDERED
+    ORDERED,
+
+    /* These come last, and skip NaN: it becomes the combiner's identity. */
+    NUMBERS,
+    NUMBER_SQUARES,
+    NUMBER_COUNT /* 1 for any other value */
 } mapping;
 
 /* Steps are in bytes. */
@@ -149,13 +154,24 @@ typedef struct keying {
     bool last;     /* of equal values, the highest position wins */
 } keying;
 
-/* Looking for the first extreme, or the first NaN, along the middle axis of a block. */
+/* Looking for the first extreme along the middle axis of a block. NaN wins unless it is skipped. */
 typedef struct search {
     element type;
-    bool smallest;
+    bool smallest, skip_nan;
+    bool last; /* for runs; rows are walked backwards instead */
     int64_t lines, taps, width;
     ptrdiff_t line_step, tap_step; /* bytes */
+    ptrdiff_t ahead;               /* how far to prefetch runs, or 0 */
 } search;
+
+/* Adjacent rows, and the centre that is taken off each of their elements. */
+typedef struct centring {
+    element source, real;
+    int64_t rows, width;
+    const void *centres;
+    const int64_t *first; /* for each row, the index of its first element's centre */
+    bool varies;          /* the others' follow it; otherwise the row has that one */
+} centring;
 
 /* Functions on rows touch exactly `count` elements. */
 typedef struct kernels {
@@ -186,6 +202,10 @@ typedef struct kernels {
     void (*power)(element to, void *target, element from, const void *source, double p,
                   bool inverse, int64_t count);
 
+    /* Converts and subtracts: into F32 from itself, and into F64 from itself or from an integer of
+     * 32 or 64 bits. Rows fill a vector of the real type. */
+    void (*deviate)(const centring *how, void *target, const void *source);
+
     /* Undoes ORDERED. */
     void (*unorder)(element type, combiner op, void *target, const void *source, int64_t count);
 
@@ -202,11 +222,11 @@ typedef struct kernels {
                   const pattern *neutral, int64_t count);
 
     /* For taps that are rows. Gives each winner's tap, and its rank: a signed integer that is
-     * greater for a better value. Both are dense scratch, in lanes of the type's size. Reads like a
-     * sweep. */
+     * greater for a better value, and lowest for a skipped one. Both are dense scratch, in lanes of
+     * the type's size. Reads like a sweep. */
     void (*search_rows)(const search *how, const char *source, char *ranks, char *taps);
 
-    /* For adjacent taps, whose extremes are known. Reads like a sweep. */
+    /* For adjacent taps, whose extremes are known; -1 if all are skipped. Reads like a sweep. */
     void (*search_runs)(const search *how, const char *source, const char *extremes, int64_t *taps);
 
     /* Keys for values at positions first + offsets[i]. */

@@ -63,21 +63,36 @@ static void make_keys(worker *w, row *values, const pass *p, const region *r)
     w->kernels->make_keys(&p->keying, values->data, old, offsets, r->first_position, values->count);
 }
 
+/* Takes the centre off elements of type `from`, and leaves them in the carrier. */
+static void deviate(worker *w, row *values, element from, const pass *p, const region *r)
+{
+    const element real = p->carrier;
+    const int last = r->box.rank - 1;
+    if (real == FEXT || last < 0 || r->box.extent[last] < lanes_of(w->kernels, p->folder.first)) {
+        change_type(w, values, real, from);
+        apply(w, values, ROW_SUBTRACT, real, gather_unless_dense(w, &r->box, real, &r->centre), 0);
+        return;
+    }
+    if (real == F32 || size_of(from) < 4 || from == F32) {
+        change_type(w, values, real, from);
+        from = real;
+    }
+    box rows = r->box;
+    rows.rank--;
+    int64_t *first = scratch_take(w, box_count(&rows), I64);
+    box_offsets(&rows, r->centre.stride, first);
+    const centring how = {from,           real,  box_count(&rows),           r->box.extent[last],
+                          r->centre.data, first, r->centre.stride[last] != 0};
+    values->owned = false;
+    const void *old = rewrite(w, values, real);
+    w->kernels->deviate(&how, values->data, old);
+}
+
 static void run_prelude(worker *w, row *values, const goal *g, const pass *p, const region *r)
 {
     const element type = p->carrier;
     switch (p->prelude) {
-    case DEVIATION:
     case EXP_DEVIATION:
-        if (box_span(&r->box, r->centre.stride) == 1 && type != FEXT)
-            apply(w, values, ROW_SUBTRACT, type, NULL,
-                  type == F32 ? *(float *)r->centre.data : *(double *)r->centre.data);
-        else
-            apply(w, values, ROW_SUBTRACT, type, gather_unless_dense(w, &r->box, type, &r->centre),
-                  0);
-        if (p->prelude == EXP_DEVIATION)
-            apply(w, values, ROW_EXP, type, NULL, 0);
-        break;
     case EXPONENTIAL: apply(w, values, ROW_EXP, type, NULL, 0); break;
     case POWER: raise_to(w, values, p, g->p); break;
     case KEY: make_keys(w, values, p, r); break;
@@ -122,17 +137,21 @@ view lift(worker *w, const goal *g, const pass *p, const region *r)
         return dense_view(&r->box, values.data);
     }
 
-    change_type(w, &values, p->carrier, g->source);
+    const bool deviates = p->prelude == DEVIATION || p->prelude == EXP_DEVIATION;
+    const element type = deviates && !p->dequantize ? g->source : p->carrier;
+    change_type(w, &values, type, g->source);
     if (p->dequantize)
         apply(w, &values, ROW_SUBTRACT, p->carrier, NULL, g->source_quant.zero_point);
     if (p->dequantize && !g->pooled)
         apply(w, &values, ROW_MULTIPLY, p->carrier, NULL, g->source_quant.scale);
+    if (deviates)
+        deviate(w, &values, type, p, r);
     run_prelude(w, &values, g, p, r);
 
     if (present) {
-        const element type = p->folder.first->source;
-        const void *old = rewrite(w, &values, type);
-        w->kernels->blank(size_of(type), values.data, old, present, &p->neutral, values.count);
+        const element folded = p->folder.first->source;
+        const void *old = rewrite(w, &values, folded);
+        w->kernels->blank(size_of(folded), values.data, old, present, &p->neutral, values.count);
     }
     return dense_view(&r->box, values.data);
 }

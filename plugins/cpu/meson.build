@@ -39,6 +39,7 @@ foreach name, flags : instruction_sets
   endif
   built_sets += '-DHAS_' + name
   kernels += static_library('folds-' + name,
+    'kernels/deviate.c',
     'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c', 'kernels/search.c', 'kernels/strips.c',
     c_args: args + [sanitized ? '-O1' : '-O2'],
     include_directories: includes,

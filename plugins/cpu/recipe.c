@@ -43,26 +43,44 @@ static double identity_of(combiner op)
     return op == SUM ? 0 : op == PRODUCT ? 1 : op == MINIMUM ? INFINITY : -INFINITY;
 }
 
+static folder folder_of(const kernels *k, const fold *f)
+{
+    return (folder){f, k->find_fold(f->lane, AS_IS, f->lane, f->op)};
+}
+
 static pass pass_with(const kernels *k, const goal *g, element carrier, const fold *f)
 {
+    const bool blanks = has_absent(g) && f->map < NUMBERS;
     return (pass){
         .carrier = carrier,
-        .lifted = carrier != g->source || has_absent(g),
-        .only_blanks = carrier == g->source && has_absent(g),
+        .lifted = carrier != g->source || blanks,
+        .only_blanks = carrier == g->source && blanks,
         .neutral = pattern_of(k, f->source, identity_of(f->op)),
-        .folder = {f, k->find_fold(f->lane, AS_IS, f->lane, f->op)},
+        .folder = folder_of(k, f),
     };
+}
+
+/* A fold that leaves the absent elements out by itself, or NULL. */
+static const fold *skipping_fold(const kernels *k, const goal *g, mapping map, element lane,
+                                 combiner op)
+{
+    return g->skip_nan && !g->masked ? k->find_fold(g->source, map, lane, op) : NULL;
 }
 
 /* Converts elements no further than the folds that are built demand. */
 static pass plain_pass(const kernels *k, const goal *g, mapping map, element lane, combiner op)
 {
-    const element halfway = is_half(g->source)                               ? F32
-                            : !is_float(g->source) && size_of(g->source) < 4 ? I32
-                                                                             : lane;
-    const fold *f = k->find_fold(g->source, map, lane, op);
-    f = f ? f : k->find_fold(halfway, map, lane, op);
-    f = f ? f : k->find_fold(lane, map, lane, op);
+    const fold *f = map == AS_IS    ? skipping_fold(k, g, NUMBERS, lane, op)
+                    : map == SQUARE ? skipping_fold(k, g, NUMBER_SQUARES, lane, op)
+                                    : NULL;
+    const int size = size_of(g->source);
+    const element carriers[] = {g->source, size == 1 ? I16 : g->source,
+                                is_half(g->source) ? F32
+                                : size < 4         ? I32
+                                                   : lane,
+                                lane};
+    for (const element *carrier = carriers; !f; carrier++)
+        f = k->find_fold(*carrier, map, lane, op);
     return pass_with(k, g, f->source, f);
 }
 
@@ -122,7 +140,7 @@ static void plan_extreme(recipe *r, const kernels *k, combiner op)
         m->offset = g->source_quant.zero_point;
         m->scale = code_scale(g);
     }
-    if (!is_float(g->source))
+    if (!is_float(g->source) || skipping_fold(k, g, NUMBERS, g->source, op))
         return;
     if (!is_half(g->source))
         m++->watched = FE_INVALID;
@@ -144,23 +162,22 @@ static void plan_position(recipe *r, const kernels *k)
     p.only_blanks = false;
     p.prelude = KEY;
     p.keying = (keying){values, g->statistic == STAT_ARGMIN, g->last};
-    method *m = r->methods;
-    const method by_keys = {.total = p, .ending = END_POSITION, .result = lane};
-    *m = by_keys;
-    if (g->search == NO_SEARCH)
+    if (g->search.way != NO_SEARCH) {
+        p.prelude = SEARCH;
+        p.lifted = false;
+    }
+    r->methods[0] = (method){.total = p, .ending = END_POSITION, .result = lane};
+    if (g->search.way != SEARCH_RUNS)
         return;
 
-    m->total.prelude = SEARCH;
-    m->total.lifted = false;
-    if (g->search == SEARCH_ROWS)
-        return;
-    const combiner op = p.keying.smallest ? MINIMUM : MAXIMUM;
-    m->total.extreme = is_half(g->source) ? plain_pass(k, g, ORDERED, I16, op).folder
-                                          : plain_pass(k, g, AS_IS, g->source, op).folder;
-    m->total.extreme.streams = true;
-    if (g->source == F32 || g->source == F64) {
-        m->watched = FE_INVALID;
-        m[1] = by_keys;
+    /* Runs are searched for their extremes, which are found in any of the usual ways. */
+    recipe extremes = {{.source = g->source, .skip_nan = g->skip_nan}};
+    plan_extreme(&extremes, k, p.keying.smallest ? MINIMUM : MAXIMUM);
+    for (int i = 0; extremes.methods[i].total.folder.first; i++) {
+        r->methods[i] = r->methods[0];
+        r->methods[i].total.extreme = extremes.methods[i].total.folder;
+        r->methods[i].total.extreme.streams = true;
+        r->methods[i].watched = extremes.methods[i].watched;
     }
 }
 
@@ -191,9 +208,20 @@ static void set_division_and_root(method *m, const goal *g)
         m->ending = END_FACTORS;
 }
 
-static element integer_lane(double bound, mapping map)
+static double sum_bound(const goal *g, mapping map)
 {
-    return bound <= INT16_MAX && map == AS_IS ? I16 : bound <= INT32_MAX ? I32 : I64;
+    const double largest =
+        is_quantized(g) ? UINT8_MAX : fmax((double)highest(g->source), -(double)lowest(g->source));
+    return (double)g->most * (map == SQUARE ? largest * largest : largest);
+}
+
+/* The narrowest lanes in which a sum of integers or codes cannot overflow, or else I64. */
+static element integer_lane(const goal *g, mapping map)
+{
+    const double bound = sum_bound(g, map);
+    if (bound <= INT16_MAX && map == AS_IS && size_of(g->source) == 1)
+        return I16;
+    return bound <= INT32_MAX && size_of(g->source) <= 2 ? I32 : I64;
 }
 
 /* Sums and products of integers whose result is a 64-bit integer that wraps. */
@@ -208,18 +236,14 @@ static void plan_wrapping(recipe *r, const kernels *k, mapping map, element lane
     };
 }
 
-/* Sums integers or codes exactly, in the narrowest lanes that cannot overflow. */
+/* Sums integers or codes exactly. */
 static bool plan_integer_sum(recipe *r, const kernels *k)
 {
     const goal *g = &r->goal;
     const statistic s = g->statistic;
     const mapping map = mapping_of(g);
-    const double largest =
-        is_quantized(g) ? UINT8_MAX : fmax((double)highest(g->source), -(double)lowest(g->source));
-    const double bound = (double)g->most * (map == SQUARE ? largest * largest : largest);
-    element lane = integer_lane(bound, map);
-    if (size_of(lane) < size_of(g->source) || lane == g->source)
-        lane = size_of(g->source) == 2 ? I32 : I64;
+    const double bound = sum_bound(g, map);
+    element lane = integer_lane(g, map);
 
     if (!is_quantized(g) && !g->pooled && (s == STAT_SUM || s == STAT_L1 || s == STAT_SUMSQ)) {
         plan_wrapping(r, k, map, lane, SUM);
@@ -247,6 +271,17 @@ static bool plan_integer_sum(recipe *r, const kernels *k)
         m->scale *= m->scale;
     set_division_and_root(m, g);
     return true;
+}
+
+/* The variance of narrow integers or codes, from exact sums of them and of their squares. */
+static void plan_exact_variance(method *m, const kernels *k, const goal *g)
+{
+    const double step = code_scale(g);
+    *m = real_method(g, plain_pass(k, g, SQUARE, integer_lane(g, SQUARE), SUM), F64);
+    m->centre = plain_pass(k, g, AS_IS, integer_lane(g, AS_IS), SUM);
+    m->ending = END_EXACT_VARIANCE;
+    m->scale = g->statistic == STAT_STD ? step : step * step;
+    set_division_and_root(m, g);
 }
 
 /* The narrowest real type that is accurate enough while values stay in its range. */
@@ -336,7 +371,7 @@ static bool plan_short_cut(method *m, const kernels *k, const goal *g)
         m->ending = END_LOG;
         return true;
     }
-    if (!is_spread(s) || !(real == F32 || (is_quantized(g) && g->target != F64)))
+    if (!is_spread(s) || real != F32)
         return false;
     *m = real_method(g, real_pass(k, g, NO_PRELUDE, SQUARE, F64, SUM), F64);
     m->centre = real_pass(k, g, NO_PRELUDE, AS_IS, F64, SUM);
@@ -357,6 +392,11 @@ static void plan_arithmetic(recipe *r, const kernels *k)
         s != STAT_PRODUCT && !is_spread(s) && s != STAT_LOGSUMEXP && s != STAT_LP;
     if (!is_float(g->source) && is_plain_sum && plan_integer_sum(r, k))
         return;
+    if (!is_float(g->source) && is_spread(s) && size_of(g->source) <= 2 &&
+        sum_bound(g, SQUARE) < 0x1p62) {
+        plan_exact_variance(r->methods, k, g);
+        return;
+    }
 
     method *m = r->methods;
     m += plan_short_cut(m, k, g);
@@ -369,8 +409,12 @@ static void plan_arithmetic(recipe *r, const kernels *k)
 
 static pass count_pass(const kernels *k, const goal *g)
 {
-    goal flags = {.source = BOOL, .masked = true};
-    pass p = plain_pass(k, &flags, AS_IS, integer_lane((double)g->most, AS_IS), SUM);
+    const element lane = signed_like(g->source);
+    const fold *f = skipping_fold(k, g, NUMBER_COUNT, lane, SUM);
+    if (f && g->most <= highest(lane))
+        return pass_with(k, g, g->source, f);
+    const goal flags = {.source = BOOL, .masked = true, .most = g->most};
+    pass p = plain_pass(k, &flags, AS_IS, integer_lane(&flags, AS_IS), SUM);
     p.only_blanks = false;
     p.prelude = PRESENCE;
     return p;

@@ -12,6 +12,13 @@ typedef enum statistic {
     STAT_LP
 } statistic;
 
+/* The reduced loop that an arg mode searches along, so that only its winners need keys. */
+typedef struct searched {
+    enum { NO_SEARCH, SEARCH_RUNS, SEARCH_TINY_RUNS, SEARCH_ROWS } way;
+    int axis;
+    bool alone; /* no other loop is reduced */
+} searched;
+
 typedef struct goal {
     statistic statistic;
     element source, target;
@@ -21,10 +28,10 @@ typedef struct goal {
     bool pooled;       /* pooling's rules: integers are rounded exactly, and no element gives 0 */
     bool uneven;       /* each output has a divisor of its own, from the tile's table */
     bool may_be_empty; /* some output may have no element */
-    enum { NO_SEARCH, SEARCH_RUNS, SEARCH_ROWS } search; /* how arg modes can do without keys */
-    int64_t most;                                        /* elements in one output */
+    int64_t most;      /* elements in one output */
     int64_t positions; /* a bound on the positions that arg modes give */
     int64_t roundings; /* the longest chain of additions that the sweeps make */
+    searched search;
 } goal;
 
 /* What happens to elements between conversion and the fold. */
@@ -36,7 +43,7 @@ typedef enum prelude {
     POWER,         /* |x|^p */
     EXPONENTIAL,   /* exp(x) */
     KEY,
-    SEARCH /* a key for each block, by search_block */
+    SEARCH /* keys for the winners along one axis */
 } prelude;
 
 /* One trip over the input. */
@@ -60,6 +67,7 @@ typedef enum ending {
     END_FACTORS, /* the `scale` kernel, with the tile's table */
     END_REAL,    /* the steps that `method` lists */
     END_VARIANCE,
+    END_EXACT_VARIANCE,
     END_LOG_SUM_EXP,
 
     /* Short cuts, which look at their totals and may decline a tile. */

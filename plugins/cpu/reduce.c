@@ -108,6 +108,24 @@ static void sweep_block(worker *w, const trip *t, const box *b, const view *sour
     tape_finish(w);
 }
 
+/* The winners along one axis get keys, and the others are folded by these. */
+static void search_and_sweep(worker *w, const trip *t, const region *r, memo_key key, void *totals)
+{
+    const goal *g = &t->tile->reduction->plan->recipe.goal;
+    box winners = r->box;
+    winners.extent[g->search.axis] = 1;
+    const int64_t count = box_count(&winners);
+    if (t->gives_results) {
+        search_taps(w, g, t->pass, r, key.shape, totals);
+    } else if (count == t->tile->tile.count) {
+        search_keys(w, g, t->pass, r, key.shape, totals);
+    } else {
+        const view keys = dense_view(&winners, scratch_take(w, count, t->pass->folder.first->lane));
+        search_keys(w, g, t->pass, r, key.shape, keys.data);
+        sweep_block(w, t, &winners, &keys, key, totals);
+    }
+}
+
 static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals)
 {
     checkpoint(w);
@@ -117,7 +135,7 @@ static void fold_block(worker *w, const trip *t, int64_t chunk, void *totals)
     const reduce_plan *plan = t->tile->reduction->plan;
     const goal *g = &plan->recipe.goal;
     if (t->pass->prelude == SEARCH) {
-        search_block(w, g, t->pass, &r, key, t->gives_results, totals);
+        search_and_sweep(w, t, &r, key, totals);
     } else if (plan->masks_rows &&
                can_skip_rows(w->kernels, t->pass, r.box.extent[r.box.rank - 1])) {
         fold_kept_rows(w, t->pass, &r, totals);

@@ -25,21 +25,34 @@ static int64_t row_bytes(const reduce_plan *plan, const td_reduce_geometry *geom
     return td_clamp(bytes / ENOUGH_BLOCKS / td_clamp(rows, 1, MOST_ROWS), ROW_BYTES, 4 * ROW_BYTES);
 }
 
+static int64_t longest_run(const kernels *k, int size)
+{
+    return (int64_t)LONGEST_RUN * k->vector_bytes / size;
+}
+
+/* Gives loop d a step of about `most` at most, and returns it. */
+static int64_t set_step(reduce_plan *plan, const td_reduce_geometry *geometry, int d, int64_t most)
+{
+    const td_reduce_loop *axis = &geometry->loops[d];
+    int64_t step = even_step(axis->length, most);
+    /* This makes every block as well aligned as the first. */
+    if (d == geometry->count - 1 && step < axis->length)
+        step = td_min(td_round_up(step, MAX_VECTOR), axis->length);
+    (axis->reduced ? &plan->chunks : &plan->tiles)->step[d] = step;
+    return step;
+}
+
 /* Takes whole loops from the inside out, while the block and its totals fit. */
 static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_geometry *geometry)
 {
     const pass *total = &plan->recipe.methods[0].total;
-    const goal *g = &plan->recipe.goal;
-    const bool searches = total->prelude == SEARCH;
+    const fold *f = total->folder.first;
     const bool copies = total->lifted && !(plan->masks_rows && total->only_blanks);
-    const int size = size_of(searches ? g->source : total->folder.first->lane);
+    const int size = size_of(f->lane);
     const int64_t row = (copies ? LIFTED_BYTES / 8 : row_bytes(plan, geometry)) / size;
     const int64_t block = (copies ? LIFTED_BYTES : BLOCK_BYTES) / size;
-    const fold *f = total->folder.first;
     const bool rounds_off = is_float(f->lane) && f->op == SUM;
-    const int64_t longest_run = rounds_off || searches
-                                    ? (int64_t)LONGEST_RUN * k->vector_bytes / size
-                                    : BLOCK_BYTES / size_of(f->source);
+    const int64_t run = rounds_off ? longest_run(k, size) : BLOCK_BYTES / size_of(f->source);
 
     int64_t elements = 1, outputs = 1, rows = 1;
     bool cut[2] = {false, false}; /* whether a kept, or a reduced, loop has been */
@@ -50,10 +63,12 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
             reduced_outside |= geometry->loops[outer].reduced;
 
         int64_t most;
-        if (!axis->reduced)
+        if (cut[axis->reduced])
+            most = 1;
+        else if (!axis->reduced)
             most = td_min(row / outputs, (reduced_outside ? row : block) / elements);
         else if (elements == 1)
-            most = copies ? td_min(block, longest_run) : longest_run;
+            most = copies ? td_min(block, run) : run;
         else if (elements * size < k->vector_bytes || copies)
             most = block / elements;
         else if (plan->masks_rows)
@@ -61,38 +76,73 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
         else
             most = td_max(MOST_ROWS / rows,
                           elements * size < ROW_BYTES / 8 && rows == 1 ? block / elements : 1);
-        if (searches && g->search == SEARCH_ROWS && axis->reduced && size <= 2)
-            most = td_min(most, INT64_C(1) << 8 * size); /* a lane numbers the rows */
 
-        if (searches && d < geometry->count - (g->search == SEARCH_ROWS ? 3 : 2))
-            most = 1;
-
-        int64_t step = cut[axis->reduced] ? 1 : even_step(axis->length, most);
-        /* This makes every block as well aligned as the first. */
-        if (d == geometry->count - 1 && step < axis->length)
-            step = td_min(td_round_up(step, MAX_VECTOR), axis->length);
+        const int64_t step = set_step(plan, geometry, d, most);
         cut[axis->reduced] |= step < axis->length;
-        (axis->reduced ? &plan->chunks : &plan->tiles)->step[d] = step;
         outputs *= axis->reduced ? 1 : step;
         rows *= axis->reduced && elements > 1 ? step : 1;
         elements *= step;
     }
 }
 
-/* A search goes along the innermost reduced loop, in blocks that hold one index of any other. Kept
- * and reduced loops alternate, since there is no mask. */
-static bool suits_search(const td_reduce_geometry *geometry)
+/* Takes loops from `inner` out to `outer`, up to the first that does not fit whole in `most`
+ * elements, so that they merge into one. Returns its length. */
+static int64_t take_merging(reduce_plan *plan, const td_reduce_geometry *geometry, int inner,
+                            int outer, int64_t most)
 {
-    enum { LEAST_TAPS = 8, LEAST_BLOCK = 1024 };
-    int axis = geometry->count - 1;
-    if (axis >= 0 && !geometry->loops[axis].reduced)
-        axis--;
-    if (axis < 2)
-        return axis >= 0;
-    int64_t block = 1;
-    for (int d = axis - 1; d < geometry->count; d++)
-        block *= geometry->loops[d].length;
-    return geometry->loops[axis].length >= LEAST_TAPS && block >= LEAST_BLOCK;
+    int64_t elements = 1, whole = 1;
+    for (int d = inner; d >= outer && elements == whole; d--) {
+        elements *= set_step(plan, geometry, d, most / elements);
+        whole *= geometry->loops[d].length;
+    }
+    return elements;
+}
+
+/* A block is lines of taps, each a row of some width. */
+static void choose_search_steps(reduce_plan *plan, const kernels *k,
+                                const td_reduce_geometry *geometry)
+{
+    enum { MOST_KEYS = 1024 };
+    const goal *g = &plan->recipe.goal;
+    const int size = size_of(g->source), axis = g->search.axis;
+    const int64_t block = BLOCK_BYTES / size;
+    const int64_t winners = g->search.alone ? row_bytes(plan, geometry) / size : MOST_KEYS;
+    const int64_t width = take_merging(plan, geometry, geometry->count - 1, axis + 1, winners);
+    const int64_t numbered = size <= 2 ? INT64_C(1) << 8 * size : INT32_MAX; /* by a lane */
+    const int64_t taps =
+        set_step(plan, geometry, axis,
+                 g->search.way == SEARCH_ROWS ? td_min(td_max(block / width, MOST_ROWS), numbered)
+                                              : longest_run(k, size));
+    if (width == plan->input_stride[axis])
+        take_merging(plan, geometry, axis - 1, 0, td_min(winners, block / taps) / width);
+}
+
+/* The loop that leaves the least work in winners. That of a run costs more than that of a column.
+ */
+static searched choose_search(const goal *g, const td_reduce_geometry *geometry)
+{
+    enum { TINY_RUN = 4, COLUMNS_PER_RUN = 8 };
+    searched best = {NO_SEARCH};
+    if ((g->statistic != STAT_ARGMAX && g->statistic != STAT_ARGMIN) || g->masked ||
+        g->source == BOOL)
+        return best;
+    int64_t most_worth = 0;
+    for (int d = 0; d < geometry->count; d++) {
+        const int64_t length = geometry->loops[d].length;
+        const searched along = {d < geometry->count - 1 ? SEARCH_ROWS
+                                : length <= TINY_RUN    ? SEARCH_TINY_RUNS
+                                                        : SEARCH_RUNS,
+                                d, length == g->most};
+        const bool has_runs = along.way == SEARCH_RUNS;
+        const int64_t worth = has_runs ? td_ceil_div(length, COLUMNS_PER_RUN) : length;
+        /* No fold finds the extremes of halves while it skips. */
+        if (geometry->loops[d].reduced && worth > most_worth &&
+            !(has_runs && g->skip_nan && is_half(g->source))) {
+            best = along;
+            most_worth = worth;
+        }
+    }
+    return best;
 }
 
 static bool is_masked_by_rows(const td_reduce_geometry *geometry)
@@ -112,8 +162,7 @@ void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
     g.most = g.positions = geometry->elements_per_output;
     g.may_be_empty = has_absent(&g) || g.most == 0;
     g.roundings = ROUNDINGS;
-    if (!has_absent(&g) && !g.last && g.source != BOOL && suits_search(geometry))
-        g.search = geometry->loops[geometry->count - 1].reduced ? SEARCH_RUNS : SEARCH_ROWS;
+    g.search = choose_search(&g, geometry);
     plan->masks_rows = g.masked && !g.skip_nan && is_masked_by_rows(geometry);
     recipe_init(&plan->recipe, k, &g);
     if (mask) {
@@ -137,7 +186,7 @@ void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
         *(axis->reduced ? &positions : &outputs) *= axis->length;
     }
     plan->streams = plan->input_count > CACHED_BYTES / size_of(g.source);
-    choose_steps(plan, k, geometry);
+    (g.search.way == NO_SEARCH ? choose_steps : choose_search_steps)(plan, k, geometry);
     plan->tile_count = tile_count(&plan->tiles);
     plan->chunk_count = tile_count(&plan->chunks);
     plan->seconds = recipe_cost(&plan->recipe, k, (double)plan->input_count, (double)outputs);

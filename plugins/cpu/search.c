@@ -3,8 +3,6 @@
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/tape.h"
 
-enum { TINY_RUN = 4 };
-
 /* What won for each output, and which way round such values are ordered. Ranks do not compare with
  * values, so all blocks of a plan must be searched in the same way. */
 typedef struct winners {
@@ -13,13 +11,25 @@ typedef struct winners {
     bool smallest;
 } winners;
 
-static winners in_rows(worker *w, const search *how, const char *source, int64_t *taps)
+static winners in_rows(worker *w, search how, const char *source, int64_t *taps)
 {
-    const int64_t count = how->lines * how->width;
-    const element rank = signed_like(how->type);
+    const int64_t count = how.lines * how.width;
+    const element rank = signed_like(how.type);
     char *ranks = scratch_take(w, count, rank), *narrow_taps = scratch_take(w, count, rank);
-    w->kernels->search_rows(how, source, ranks, narrow_taps);
+    if (how.last) {
+        source += (how.taps - 1) * how.tap_step;
+        how.tap_step = -how.tap_step;
+    }
+    w->kernels->search_rows(&how, source, ranks, narrow_taps);
     convert(w->kernels, I64, taps, rank == I64 ? I64 : unsigned_like(rank), narrow_taps, count);
+    for (int64_t i = 0; how.last && i < count; i++)
+        taps[i] = how.taps - 1 - taps[i];
+    if (how.skip_nan) {
+        int64_t *wide_ranks = scratch_take(w, count, I64);
+        convert(w->kernels, I64, wide_ranks, rank, ranks, count);
+        for (int64_t i = 0, skipped = (int64_t)lowest(rank); i < count; i++)
+            taps[i] |= -(wide_ranks[i] == skipped);
+    }
     return (winners){ranks, rank, false};
 }
 
@@ -42,7 +52,7 @@ static winners in_tiny_runs(worker *w, search how, memo_key key, char *source, i
     how.width = how.lines;
     how.tap_step = how.lines * size;
     how.lines = 1;
-    return in_rows(w, &how, rows, taps);
+    return in_rows(w, how, rows, taps);
 }
 
 /* The fastest fold finds the extremes, and then the runs are in the cache. */
@@ -67,31 +77,61 @@ static winners in_runs(worker *w, const search *how, const pass *p, memo_key key
     return (winners){extremes, how->type, how->smallest};
 }
 
-void search_block(worker *w, const goal *g, const pass *p, const region *r, memo_key key,
-                  bool alone, void *totals)
+static winners search_block(worker *w, const goal *g, const pass *p, const region *r, int64_t shape,
+                            int64_t *taps)
 {
     const view source = lift(w, g, p, r);
-    const int size = size_of(g->source), axis = r->box.rank - (g->search == SEARCH_ROWS ? 2 : 1);
-    const search how = {
+    const int size = size_of(g->source), axis = g->search.axis;
+    search how = {
         .type = g->source,
         .smallest = p->keying.smallest,
-        .lines = axis > 0 ? r->box.extent[axis - 1] : 1,
+        .skip_nan = g->skip_nan,
+        .last = g->last,
+        .lines = 1,
         .taps = r->box.extent[axis],
-        .width = g->search == SEARCH_ROWS ? r->box.extent[axis + 1] : 1,
+        .width = 1,
         .line_step = source.stride[axis > 0 ? axis - 1 : 0] * size,
         .tap_step = source.stride[axis] * size,
     };
-    const int64_t count = how.lines * how.width;
-    int64_t *taps = alone ? totals : scratch_take(w, count, I64);
-    const winners won = g->search == SEARCH_ROWS ? in_rows(w, &how, source.data, taps)
-                        : g->most <= TINY_RUN    ? in_tiny_runs(w, how, key, source.data, taps)
-                                                 : in_runs(w, &how, p, key, source.data, taps);
-    if (alone)
-        return;
+    for (int d = 0; d < r->box.rank; d++)
+        *(d < axis ? &how.lines : &how.width) *= d == axis ? 1 : r->box.extent[d];
+    const memo_key key = {&p->extreme, shape};
+    switch (g->search.way) {
+    case SEARCH_ROWS: return in_rows(w, how, source.data, taps);
+    case SEARCH_TINY_RUNS: return in_tiny_runs(w, how, key, source.data, taps);
+    default: return in_runs(w, &how, p, key, source.data, taps);
+    }
+}
+
+void search_taps(worker *w, const goal *g, const pass *p, const region *r, int64_t shape,
+                 int64_t *taps)
+{
+    search_block(w, g, p, r, shape, taps);
+}
+
+void search_keys(worker *w, const goal *g, const pass *p, const region *r, int64_t shape,
+                 void *keys)
+{
+    box outputs = r->box;
+    outputs.extent[g->search.axis] = 1;
+    const int64_t count = box_count(&outputs), stride = r->position_stride[g->search.axis];
+    int64_t *taps = scratch_take(w, count, I64), *offsets = taps;
+    const winners won = search_block(w, g, p, r, shape, taps);
+    if (!g->search.alone) {
+        offsets = scratch_take(w, count, I64);
+        box_offsets(&outputs, r->position_stride, offsets);
+        for (int64_t i = 0; i < count; i++)
+            offsets[i] += taps[i] * stride;
+    }
 
     const keying order = {won.type == g->source ? p->carrier : signed_like(p->carrier),
-                          won.smallest};
+                          won.smallest, g->last};
     void *values = scratch_take(w, count, order.values);
     convert(w->kernels, order.values, values, won.type, won.values, count);
-    w->kernels->make_keys(&order, totals, values, taps, r->first_position, count);
+    w->kernels->make_keys(&order, keys, values, offsets, r->first_position, count);
+
+    const int size = size_of(p->folder.first->lane);
+    for (int64_t i = 0; g->skip_nan && i < count; i++)
+        if (taps[i] < 0)
+            fill((char *)keys + i * size, &p->neutral, size, 1);
 }

@@ -25,11 +25,14 @@ static td_code read_case(json_t *json, trial *t, td_error *error)
 {
     const char *op, *mode = "", *dtype, *layout = "nchw";
     json_t *shape, *axes = NULL, *kernel = NULL, *stride = NULL, *dilation = NULL, *pad = NULL;
+    json_t *mask = NULL;
+    int skip_nan = false, last = false;
     json_error_t why;
-    if (json_unpack_ex(json, &why, JSON_STRICT, "{s:s,s:s,s?s,s:s,s:o,s?s,s?o,s?o,s?o,s?o,s?o}",
-                       "name", &t->name, "op", &op, "mode", &mode, "dtype", &dtype, "shape", &shape,
-                       "layout", &layout, "axes", &axes, "kernel", &kernel, "stride", &stride,
-                       "dilation", &dilation, "pad", &pad) != 0)
+    if (json_unpack_ex(
+            json, &why, JSON_STRICT, "{s:s,s:s,s?s,s:s,s:o,s?s,s?o,s?o,s?o,s?o,s?o,s?o,s?b,s?b}",
+            "name", &t->name, "op", &op, "mode", &mode, "dtype", &dtype, "shape", &shape, "layout",
+            &layout, "axes", &axes, "kernel", &kernel, "stride", &stride, "dilation", &dilation,
+            "pad", &pad, "mask", &mask, "skip_nan", &skip_nan, "last", &last) != 0)
         return td_invalid(error, "%s", why.text);
 
     t->input.dtype = td_dtype_from_name(dtype);
@@ -38,6 +41,7 @@ static td_code read_case(json_t *json, trial *t, td_error *error)
         td_pool *pool = &t->op.pool;
         t->op.kind = TD_OP_POOL;
         pool->mode = td_pool_mode_from_name(mode);
+        pool->skip_nan = skip_nan;
         pool->layout = strcmp(layout, "nhwc") == 0   ? TD_NHWC
                        : strcmp(layout, "nchw") == 0 ? TD_NCHW
                                                      : TD_LAYOUT_END;
@@ -45,7 +49,10 @@ static td_code read_case(json_t *json, trial *t, td_error *error)
                 read_spatial(dilation, &pool->dilation) && read_spatial(pad, &pool->pad_begin) &&
                 read_spatial(pad, &pool->pad_end);
     } else if (strcmp(op, "reduce") == 0) {
-        t->op = (td_op){TD_OP_REDUCE, .reduce = {td_reduce_mode_from_name(mode)}};
+        t->op = (td_op){TD_OP_REDUCE, .reduce = {td_reduce_mode_from_name(mode),
+                                                 .skip_nan = skip_nan, .last = last}};
+        t->mask.dtype = mask ? TD_BOOL : TD_DTYPE_NONE;
+        fits &= read_list(mask, TD_MAX_RANK, &t->mask.shape.rank, t->mask.shape.dims);
         fits &= read_list(axes, TD_MAX_RANK, &t->op.reduce.axes.count, t->op.reduce.axes.at);
     } else if (strcmp(op, "copy") == 0) {
         t->op = (td_op){TD_OP_RESHAPE, .reshape = {{1, {-1}}}};
@@ -63,7 +70,7 @@ static td_code visit_line(harness *h, const char *line, case_fn *visit, td_error
     trial t = {.seed = h->seed};
     td_job job;
     TD_TRY(read_case(json, &t, error));
-    TD_TRY(td_op_resolve(&t.op, &t.input, 1, &job, error));
+    TD_TRY(td_op_resolve(&t.op, (td_spec[]){t.input, t.mask}, t.mask.dtype ? 2 : 1, &job, error));
     return visit(h, &t, &job, error);
 }
 

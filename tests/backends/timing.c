@@ -5,11 +5,13 @@
 #include "tests/backends/cases.h"
 #include "tests/backends/data.h"
 
-/* An input and an output, where the device wants them. */
+enum { MOST_OPERANDS = 3 };
+
+/* The input, any mask, and the output, where the device wants them. */
 typedef struct resident {
     const td_module *module;
-    bool on_device[2];
-    td_operand operands[2];
+    bool on_device[MOST_OPERANDS];
+    td_operand operands[MOST_OPERANDS];
     td_plan *plan;
 } resident;
 
@@ -22,13 +24,13 @@ static void resident_clear(resident *r)
         r->module->calls.release_plan(r->module->instance, r->plan);
 }
 
-static td_code make_resident(resident *r, int device, const td_job *job, const guarded memory[2],
+static td_code make_resident(resident *r, int device, const td_job *job, const guarded *memory,
                              td_error *error)
 {
     const td_plugin *calls = &r->module->calls;
     td_instance *instance = r->module->instance;
     TD_TRY(prepare_job(r->module, device, job, &r->plan, error));
-    for (size_t i = 0; i < TD_COUNT(r->operands); i++) {
+    for (int i = 0; i <= job->input_count; i++) {
         r->operands[i].host = memory[i].data;
         if (r->module->devices[device].host_memory)
             continue;
@@ -47,14 +49,14 @@ static int by_value(const void *a, const void *b)
 }
 
 static td_code median_microseconds(const td_module *module, int device, const td_job *job,
-                                   const guarded memory[2], double *median, td_error *error)
+                                   const guarded *memory, double *median, td_error *error)
 {
     enum { LEAST_RUNS = 5, MOST_RUNS = 2000, BUDGET_NS = 100000000 };
     TD_CLEANUP(resident_clear) resident r = {module};
     TD_TRY(make_resident(&r, device, job, memory, error));
     td_run run = td_run_of(job);
     run.inputs = &r.operands[0];
-    run.outputs = &r.operands[1];
+    run.outputs = &r.operands[job->input_count];
     run.cancel = &(int){0};
 
     double times[MOST_RUNS];
@@ -82,8 +84,13 @@ static td_code time_case(harness *h, const trial *t, const td_job *job, td_error
     TD_CLEANUP(guarded_destroy) guarded input = guarded_create(td_spec_bytes(&t->input), false);
     TD_CLEANUP(guarded_destroy)
     guarded output = guarded_create(td_spec_bytes(&job->outputs[0]), false);
+    TD_CLEANUP(guarded_destroy) guarded mask = {0};
     fill_input(t, input.data);
-    const guarded memory[] = {input, output};
+    if (t->mask.dtype) {
+        mask = guarded_create(td_spec_bytes(&t->mask), false);
+        fill_mask(t, mask.data);
+    }
+    const guarded memory[] = {input, t->mask.dtype ? mask : output, output};
     double serial, threaded;
     TD_TRY(median_microseconds(&h->serial, h->device, job, memory, &serial, error));
     printf("%-28s %12.1f", td_quote(t->name).text, serial);
@@ -91,7 +98,7 @@ static td_code time_case(harness *h, const trial *t, const td_job *job, td_error
         TD_TRY(median_microseconds(&h->threaded, h->device, job, memory, &threaded, error));
         printf(" %12.1f", threaded);
     }
-    printf(" %10.2f\n", (double)(input.bytes + output.bytes) / serial / 1e3);
+    printf(" %10.2f\n", (double)(input.bytes + mask.bytes + output.bytes) / serial / 1e3);
     return TD_OK;
 }
 

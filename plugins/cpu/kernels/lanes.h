@@ -135,21 +135,54 @@ ALWAYS_INLINE bool takes_bias(flavour f)
     return (f.source == I8 || f.source == U8) && size_of(f.lane) > 1;
 }
 
+/* Integers of 32 or 64 bits, as F64 lanes. */
+ALWAYS_INLINE vec load_as_reals(element from, const char *source)
+{
+    const double shifter = 0x1.8p52; /* beside which a double's lowest bits are an integer's */
+    if (size_of(from) == 4) {
+        const vec shifters = vec_real(F64, shifter);
+        return vec_subtract(F64, vec_add(I64, vec_widen(source, from, I64), shifters), shifters);
+    }
+    return from == I64 ? (vec) __builtin_convertvector((vec_i64)vec_load(source), vec_f64)
+                       : (vec) __builtin_convertvector((vec_u64)vec_load(source), vec_f64);
+}
+
+ALWAYS_INLINE vec square(flavour f, vec v)
+{
+    /* These squares fit in half a lane, and few processors multiply 64-bit lanes well. */
+    if (f.lane == I64 && size_of(f.source) == 2)
+        return vec_multiply(I32, v, v) & vec_splat(8, UINT32_MAX);
+    return combine((flavour){.lane = f.lane, .op = PRODUCT}, v, v);
+}
+
+/* All 1s in the lanes that do not hold NaN. */
+ALWAYS_INLINE vec is_number(int size, vec v)
+{
+    /* NOLINTNEXTLINE(misc-redundant-expression) */
+    return size == 4 ? (vec)((vec_f32)v == (vec_f32)v) : (vec)((vec_f64)v == (vec_f64)v);
+}
+
 /* Reads as many elements as a vector has lanes. `bias` is in every lane. */
 ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
 {
-    const bool widens = size_of(f.source) < size_of(f.lane);
-    vec v = widens ? vec_widen(source, f.source == BOOL ? U8 : f.source, f.lane) : vec_load(source);
+    const int size = size_of(f.lane);
+    const bool widens = size_of(f.source) < size;
+    vec v = f.lane == F64 && !is_float(f.source) ? load_as_reals(f.source, source)
+            : widens ? vec_widen(source, f.source == BOOL ? U8 : f.source, f.lane)
+                     : vec_load(source);
     if (widens && f.source == BOOL)
-        v = vec_extreme(f.lane, false, v, vec_splat(size_of(f.lane), 1));
+        v = vec_extreme(f.lane, false, v, vec_splat(size, 1));
     if (takes_bias(f))
         v = vec_subtract(f.lane, v, bias);
 
     switch (f.map) {
     case ABSOLUTE: return absolute(f.lane, v);
-    case SQUARE: return combine((flavour){.lane = f.lane, .op = PRODUCT}, v, v);
-    case UNSIGNED: return v | vec_negative(size_of(f.lane), v);
+    case SQUARE: return square(f, v);
+    case UNSIGNED: return v | vec_negative(size, v);
     case ORDERED: return vec_add(f.lane, flip_negatives(f.lane, v), nan_rotation(f.source, f.op));
+    case NUMBERS: return vec_select(is_number(size, v), v, identity(f));
+    case NUMBER_SQUARES: return square(f, v & is_number(size, v));
+    case NUMBER_COUNT: return is_number(size, v) & vec_splat(size, 1);
     default: return v;
     }
 }

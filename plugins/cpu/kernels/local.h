@@ -15,6 +15,7 @@ DECLARE_KERNEL(convert);
 DECLARE_KERNEL(scale);
 DECLARE_KERNEL(apply);
 DECLARE_KERNEL(power);
+DECLARE_KERNEL(deviate);
 DECLARE_KERNEL(unorder);
 DECLARE_KERNEL(drop_nan);
 DECLARE_KERNEL(blank_nan);

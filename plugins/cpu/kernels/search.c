@@ -22,9 +22,10 @@ ALWAYS_INLINE uint64_t infinity_of(kind k, element type)
 typedef struct ranking {
     vec flipped; /* bits that put the best value on top, and make unsigned integers signed */
     vec infinity;
+    vec nan; /* the rank of every NaN */
 } ranking;
 
-/* Both zeros get one rank, and every NaN the highest. */
+/* Both zeros get one rank. */
 ALWAYS_INLINE vec rank_of(kind k, const ranking *r, const char *source)
 {
     const vec v = vec_load(source) ^ r->flipped, zero = {0};
@@ -32,7 +33,7 @@ ALWAYS_INLINE vec rank_of(kind k, const ranking *r, const char *source)
         return v;
     const vec top = vec_splat(k.size, magnitude_mask(k.size)), magnitude = v & top;
     const vec negated = vec_subtract(k.size == 2 ? I16 : k.size == 4 ? I32 : I64, zero, magnitude);
-    return vec_where_less(k.size, r->infinity, magnitude, top,
+    return vec_where_less(k.size, r->infinity, magnitude, r->nan,
                           vec_where_less(k.size, v, zero, negated, magnitude));
 }
 
@@ -91,7 +92,8 @@ ALWAYS_INLINE void search_rows(kind k, search how, line l)
     const ranking r = {vec_splat(k.size, for_greatest ^ (!how.smallest ? 0
                                                          : k.is_float  ? sign
                                                                        : UINT64_MAX)),
-                       vec_splat(k.size, infinity_of(k, how.type))};
+                       vec_splat(k.size, infinity_of(k, how.type)),
+                       vec_splat(k.size, how.skip_nan ? sign : ~sign)};
     const ptrdiff_t bytes = how.width * k.size;
     const columns one = {1}, adjacent = {GROUP, VEC_BYTES, VEC_BYTES},
                   abreast = {GROUP, how.line_step, bytes};
@@ -133,62 +135,81 @@ ALWAYS_INLINE uint64_t matches(kind k, const target *t, const char *source)
                           t->wanted);
 }
 
-ALWAYS_INLINE ptrdiff_t offset_of_match(kind k, uint64_t bits)
+/* Offsets count bytes from the end of the run where the search starts. */
+typedef struct run {
+    const char *source;
+    ptrdiff_t bytes;
+    bool backwards;
+} run;
+
+/* The `bytes` at this offset. */
+ALWAYS_INLINE const char *within(run r, ptrdiff_t offset, ptrdiff_t bytes)
 {
-    return (ptrdiff_t)((size_t)__builtin_ctzll(bits | UINT64_C(1) << 63) /
-                       (size_t)bits_per_lane(k.size)) *
-           k.size;
+    return r.source + (r.backwards ? r.bytes - bytes - offset : offset);
 }
 
-/* The offset of the first match. Where it lies is unpredictable, so only whole groups are skipped
- * by branching. A short run's match comes before whatever is read past it. */
-ALWAYS_INLINE ptrdiff_t first_match(kind k, const target *t, const char *run, ptrdiff_t bytes)
+/* The offset of the nearest match among `bytes`, of a vector at most. It is `bytes` or more if
+ * there is none, unless they are a whole vector. */
+ALWAYS_INLINE ptrdiff_t nearest(kind k, bool backwards, uint64_t bits, ptrdiff_t bytes)
 {
-    if (bytes <= VEC_BYTES)
-        return offset_of_match(k, matches(k, t, run));
-    ptrdiff_t start = 0;
-    for (; start + GROUP * VEC_BYTES < bytes; start += GROUP * VEC_BYTES) {
+    const size_t per_lane = (size_t)bits_per_lane(k.size);
+    const int skipped =
+        backwards ? __builtin_clzll(bits << (64 - (size_t)bytes / (size_t)k.size * per_lane) | 1)
+                  : __builtin_ctzll(bits | UINT64_C(1) << 63);
+    return (ptrdiff_t)((size_t)skipped / per_lane) * k.size;
+}
+
+/* Where the match lies is unpredictable, so only whole groups are skipped by branching. */
+ALWAYS_INLINE ptrdiff_t nearest_match(kind k, const target *t, run r)
+{
+    if (r.bytes < VEC_BYTES)
+        return nearest(k, r.backwards, matches(k, t, r.source), r.bytes);
+    ptrdiff_t start = 0, end = r.bytes;
+    for (; start + GROUP * VEC_BYTES < end; start += GROUP * VEC_BYTES) {
         uint64_t any = 0;
         FOR_GROUP(i, GROUP)
-            any |= matches(k, t, run + start + i * VEC_BYTES);
+            any |= matches(k, t, within(r, start + i * VEC_BYTES, VEC_BYTES));
         if (any) {
-            bytes = start + GROUP * VEC_BYTES;
+            end = start + GROUP * VEC_BYTES;
             break;
         }
     }
-    ptrdiff_t at = bytes - VEC_BYTES, found = 0;
+    ptrdiff_t at = end - VEC_BYTES, found = r.bytes;
     for (;; at = at - VEC_BYTES > start ? at - VEC_BYTES : start) {
-        const uint64_t bits = matches(k, t, run + at);
-        const ptrdiff_t here = at + offset_of_match(k, bits);
+        const uint64_t bits = matches(k, t, within(r, at, VEC_BYTES));
+        const ptrdiff_t here = at + nearest(k, r.backwards, bits, VEC_BYTES);
         found ^= (found ^ here) & -(ptrdiff_t)(bits != 0);
         if (at <= start)
             return found;
     }
 }
 
-ALWAYS_INLINE ptrdiff_t first_nan(kind k, uint64_t infinity, const char *run, ptrdiff_t bytes)
+ALWAYS_INLINE ptrdiff_t nearest_nan(kind k, uint64_t infinity, run r)
 {
     ptrdiff_t at = 0;
-    while (at < bytes && (bits_at(k, run + at) & magnitude_mask(k.size)) <= infinity)
+    while (at < r.bytes && (bits_at(k, within(r, at, k.size)) & magnitude_mask(k.size)) <= infinity)
         at += k.size;
     return at;
 }
 
-ALWAYS_INLINE void search_runs(kind k, search how, const char *run, const char *extremes,
-                               int64_t *taps)
+ALWAYS_INLINE void search_runs(kind k, search how, bool backwards, const char *source,
+                               const char *extremes, int64_t *taps)
 {
-    const ptrdiff_t bytes = how.taps * k.size;
+    run r = {source, how.taps * k.size, backwards};
     const uint64_t infinity = infinity_of(k, how.type);
-    for (int64_t i = 0; i < how.lines; i++, run += how.line_step) {
+    for (int64_t i = 0; i < how.lines; i++, r.source += how.line_step) {
+        if (how.ahead)
+            prefetch(r.source + how.ahead, r.bytes);
         const uint64_t magnitude = bits_at(k, extremes + i * k.size) & magnitude_mask(k.size);
         target t = {~(vec){0}, vec_load_splat(k.size, extremes + i * k.size)};
         if (k.is_float && __builtin_expect(magnitude == 0, false))
             t = (target){vec_splat(k.size, magnitude_mask(k.size))};
-        const size_t found =
-            (size_t)(k.is_float && magnitude > infinity ? first_nan(k, infinity, run, bytes)
-                                                        : first_match(k, &t, run, bytes));
-        /* It is missing only if a client changed the run meanwhile. */
-        taps[i] = found < (size_t)bytes ? (int64_t)(found / (size_t)k.size) : 0;
+        const ptrdiff_t found = k.is_float && magnitude > infinity ? nearest_nan(k, infinity, r)
+                                                                   : nearest_match(k, &t, r);
+        /* Where none is skipped, it is missing only if a client changed the run meanwhile. */
+        taps[i] = found < r.bytes
+                      ? (int64_t)((size_t)(within(r, found, k.size) - r.source) / (size_t)k.size)
+                      : -how.skip_nan;
     }
 }
 
@@ -210,5 +231,8 @@ void LOCAL(search_rows)(const search *how, const char *source, char *ranks, char
 
 void LOCAL(search_runs)(const search *how, const char *source, const char *extremes, int64_t *taps)
 {
-    FOR_KIND_OF(how->type, search_runs, *how, source, extremes, taps)
+    if (how->last)
+        FOR_KIND_OF(how->type, search_runs, *how, true, source, extremes, taps)
+    else
+        FOR_KIND_OF(how->type, search_runs, *how, false, source, extremes, taps)
 }

@@ -29,6 +29,7 @@ const kernels LOCAL(kernels) = {
     .scale = LOCAL(scale),
     .apply = LOCAL(apply),
     .power = LOCAL(power),
+    .deviate = LOCAL(deviate),
     .unorder = LOCAL(unorder),
     .drop_nan = LOCAL(drop_nan),
     .blank_nan = LOCAL(blank_nan),

@@ -1,0 +1,44 @@
+/* Taking the mean, or the maximum, off each element. */
+#include "plugins/cpu/kernels/lanes.h"
+
+/* A row's last vector overlaps the one before. */
+ALWAYS_INLINE void deviate_row(flavour f, bool varies, int64_t width, char *target,
+                               const char *source, const char *centres)
+{
+    const int size = size_of(f.lane);
+    const int64_t last = width - lane_count(f);
+    const vec shared = vec_load_splat(size, centres);
+    for (int64_t next = 0; next < width; next += lane_count(f)) {
+        const int64_t i = next < last ? next : last;
+        const vec values = load(f, source + i * size_of(f.source), (vec){0});
+        vec_store(target + i * size,
+                  vec_subtract(f.lane, values, varies ? vec_load(centres + i * size) : shared));
+    }
+}
+
+ALWAYS_INLINE void deviate(element from, element real, centring how, char *target,
+                           const char *source)
+{
+    const flavour f = {from, AS_IS, real};
+    for (int64_t row = 0; row < how.rows; row++) {
+        const char *centres = (const char *)how.centres + how.first[row] * size_of(real);
+        if (how.varies)
+            deviate_row(f, true, how.width, target, source, centres);
+        else
+            deviate_row(f, false, how.width, target, source, centres);
+        target += how.width * size_of(real);
+        source += how.width * size_of(from);
+    }
+}
+
+void LOCAL(deviate)(const centring *how, void *target, const void *source)
+{
+    switch (how->source) {
+    case F32: deviate(F32, F32, *how, target, source); break;
+    case I32: deviate(I32, F64, *how, target, source); break;
+    case U32: deviate(U32, F64, *how, target, source); break;
+    case I64: deviate(I64, F64, *how, target, source); break;
+    case U64: deviate(U64, F64, *how, target, source); break;
+    default: deviate(F64, F64, *how, target, source);
+    }
+}
