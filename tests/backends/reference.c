@@ -154,7 +154,8 @@ static void walk_pool(const td_pool *pool, const td_tensor *input, const td_spec
     int64_t index[TD_MAX_RANK] = {0}, number = 0;
     do {
         c.count = c.skipped = 0;
-        collect_window(&c, rules, index, output->shape.rank, 0, 0);
+        if (td_shape_elements(&input->spec.shape) > 0) /* or its other axes may be vast */
+            collect_window(&c, rules, index, output->shape.rank, 0, 0);
         const int64_t places = places_in(rules, index, output->shape.rank);
         const sample window = sample_of(&c, output->dtype);
         bounds b = pooled_bounds(pool->mode, pool->p != 0 ? pool->p : 2,
