@@ -117,23 +117,38 @@ static bool may_pass_exact_integers(const tile *t, const double *mean, const dou
     return may_pass;
 }
 
+/* Once the centre is the nearest number to the mean, no element is nearer, so taking off the square
+ * of what remains cancels at most one bit. */
+static values variance_about(tile *t, const method *m, const void *centre, const void *divisors)
+{
+    const values drift = mean_of(t, &m->drift, centre, divisors);
+    const values variance = mean_of(t, &m->total, centre, divisors);
+    apply(t, drift, ROW_MULTIPLY, drift.data, 0);
+    apply(t, variance, ROW_SUBTRACT, drift.data, 0);
+    return variance;
+}
+
 static values variance_of(tile *t, const method *m)
 {
     const void *divisors = divisors_of(t, m);
     const values mean = mean_of(t, &m->centre, NULL, divisors);
-    values variance = mean_of(t, &m->total, mean.data, divisors);
+    const values variance = mean_of(t, &m->total, mean.data, divisors);
     t->declined = m->rounds_integers && may_pass_exact_integers(t, mean.data, variance.data);
-    if (!mean_was_too_rough(mean, variance, t->count))
+    if (t->declined || !mean_was_too_rough(mean, variance, t->count))
         return variance;
-
-    /* Once the centre is the nearest number to the mean, no element is nearer, so taking off the
-     * square of what remains cancels at most one bit. */
     apply(t, mean, ROW_ADD, mean_of(t, &m->drift, mean.data, divisors).data, 0);
-    const values drift = mean_of(t, &m->drift, mean.data, divisors);
-    variance = mean_of(t, &m->total, mean.data, divisors);
-    apply(t, drift, ROW_MULTIPLY, drift.data, 0);
-    apply(t, variance, ROW_SUBTRACT, drift.data, 0);
-    return variance;
+    return variance_about(t, m, mean.data, divisors);
+}
+
+static values wide_variance_of(tile *t, const method *m)
+{
+    const void *divisors = divisors_of(t, m);
+    const values mean = mean_of(t, &m->centre, NULL, divisors);
+    uint64_t *centre = converted(t, mean, t->recipe->goal.source, false).data;
+    const uint64_t *drift = converted(t, mean_of(t, &m->drift, centre, divisors), I64, false).data;
+    for (int64_t i = 0; i < t->count; i++)
+        centre[i] += drift[i];
+    return variance_about(t, m, centre, divisors);
 }
 
 /* The mean square less the square of the mean, in float64 for a float32 result. That is accurate
@@ -157,9 +172,8 @@ static values variance_by_moments(tile *t, const method *m)
     return (values){moment, F64};
 }
 
-/* The sums are first moved to the integer nearest the mean, which is exact. No element is nearer,
- * so taking off the square of what remains cancels at most one bit. */
-static values exact_variance_of(tile *t, const method *m)
+/* As variance_about, since exact sums can be moved to any centre. */
+static values narrow_variance_of(tile *t, const method *m)
 {
     const double *counts = divisors_of(t, m);
     const int64_t *sums = converted(t, total_of(t, &m->centre, NULL), I64, false).data;
@@ -246,7 +260,8 @@ static values follow(tile *t, const method *m)
     const kernels *k = t->worker->kernels;
     switch (m->ending) {
     case END_VARIANCE: return finish_real(t, m, variance_of(t, m));
-    case END_EXACT_VARIANCE: return finish_real(t, m, exact_variance_of(t, m));
+    case END_NARROW_VARIANCE: return finish_real(t, m, narrow_variance_of(t, m));
+    case END_WIDE_VARIANCE: return finish_real(t, m, wide_variance_of(t, m));
     case END_MOMENTS: return finish_real(t, m, variance_by_moments(t, m));
     case END_LOG_SUM_EXP: return log_sum_exp_of(t, m);
     case END_LOG: return log_of_plain_sum(t, m);

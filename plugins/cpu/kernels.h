@@ -161,12 +161,13 @@ typedef struct search {
     bool last; /* for runs; rows are walked backwards instead */
     int64_t lines, taps, width;
     ptrdiff_t line_step, tap_step; /* bytes */
-    ptrdiff_t ahead;               /* how far to prefetch runs, or 0 */
 } search;
 
 /* Adjacent rows, and the centre that is taken off each of their elements. */
 typedef struct centring {
-    element source, real;
+    element source;
+    bool
+        exactly; /* a 64-bit integer has a centre of its own type, and only the result is rounded */
     int64_t rows, width;
     const void *centres;
     const int64_t *first; /* for each row, the index of its first element's centre */
@@ -203,7 +204,7 @@ typedef struct kernels {
                   bool inverse, int64_t count);
 
     /* Converts and subtracts: into F32 from itself, and into F64 from itself or from an integer of
-     * 32 or 64 bits. Rows fill a vector of the real type. */
+     * 32 or 64 bits. Rows fill a vector of the result. */
     void (*deviate)(const centring *how, void *target, const void *source);
 
     /* Undoes ORDERED. */

@@ -1,5 +1,6 @@
 #include "plugins/cpu/lift.h"
 
+#include "core/util.h"
 #include "plugins/cpu/convert.h"
 
 /* Dense elements, and whether they are scratch that may be changed. */
@@ -19,6 +20,12 @@ static void *gather(worker *w, const box *b, element type, const view *source)
 static void *gather_unless_dense(worker *w, const box *b, element type, const view *source)
 {
     return is_dense(b, source->stride) ? source->data : gather(w, b, type, source);
+}
+
+static row dense_values(worker *w, const goal *g, const region *r)
+{
+    void *data = gather_unless_dense(w, &r->box, g->source, &r->values);
+    return (row){data, box_count(&r->box), data != r->values.data};
 }
 
 /* Makes the row writable, and returns where its elements are until they are first written. */
@@ -67,22 +74,35 @@ static void make_keys(worker *w, row *values, const pass *p, const region *r)
 static void deviate(worker *w, row *values, element from, const pass *p, const region *r)
 {
     const element real = p->carrier;
-    const int last = r->box.rank - 1;
-    if (real == FEXT || last < 0 || r->box.extent[last] < lanes_of(w->kernels, p->folder.first)) {
-        change_type(w, values, real, from);
-        apply(w, values, ROW_SUBTRACT, real, gather_unless_dense(w, &r->box, real, &r->centre), 0);
-        return;
-    }
-    if (real == F32 || size_of(from) < 4 || from == F32) {
+    if (real != F64 || size_of(from) < 4 || from == F32) {
         change_type(w, values, real, from);
         from = real;
     }
+    if (real == FEXT) {
+        apply(w, values, ROW_SUBTRACT, real, gather_unless_dense(w, &r->box, real, &r->centre), 0);
+        return;
+    }
+    const int lanes = lanes_of(w->kernels, p->folder.first);
+    centring how = {from,
+                    p->prelude == INTEGER_DEVIATION,
+                    1,
+                    td_max(values->count, lanes),
+                    r->centre.data,
+                    &(int64_t){0},
+                    true};
     box rows = r->box;
-    rows.rank--;
-    int64_t *first = scratch_take(w, box_count(&rows), I64);
-    box_offsets(&rows, r->centre.stride, first);
-    const centring how = {from,           real,  box_count(&rows),           r->box.extent[last],
-                          r->centre.data, first, r->centre.stride[last] != 0};
+    if (rows.rank > 0 && rows.extent[--rows.rank] >= lanes) {
+        how.rows = box_count(&rows);
+        how.width = rows.extent[rows.rank];
+        how.varies = r->centre.stride[rows.rank] != 0;
+        int64_t *first = scratch_take(w, how.rows, I64);
+        box_offsets(&rows, r->centre.stride, first);
+        how.first = first;
+    } else {
+        how.centres = gather_unless_dense(w, &r->box, real, &r->centre);
+    }
+    if (values->count < lanes && !values->owned) /* for its slack */
+        values->data = gather(w, &r->box, from, &r->values);
     values->owned = false;
     const void *old = rewrite(w, values, real);
     w->kernels->deviate(&how, values->data, old);
@@ -112,17 +132,28 @@ static uint8_t *presence(worker *w, const goal *g, const region *r, const void *
     return present;
 }
 
+static void blank(worker *w, row *values, element type, const uint8_t *present, const pass *p)
+{
+    const void *old = rewrite(w, values, type);
+    w->kernels->blank(size_of(type), values->data, old, present, &p->neutral, values->count);
+}
+
+view blank_absent(worker *w, const goal *g, const pass *p, const region *r, const uint8_t **present)
+{
+    row values = dense_values(w, g, r);
+    *present = presence(w, g, r, values.data);
+    blank(w, &values, g->source, *present, p);
+    return dense_view(&r->box, values.data);
+}
+
 view lift(worker *w, const goal *g, const pass *p, const region *r)
 {
     if (!p->lifted)
         return r->needs_slack ? dense_view(&r->box, gather(w, &r->box, g->source, &r->values))
                               : r->values;
 
-    row values = {.count = box_count(&r->box)};
-    if (p->prelude != PRESENCE || g->skip_nan) {
-        values.data = gather_unless_dense(w, &r->box, g->source, &r->values);
-        values.owned = values.data != r->values.data;
-    }
+    row values = p->prelude != PRESENCE || g->skip_nan ? dense_values(w, g, r)
+                                                       : (row){.count = box_count(&r->box)};
     if (p->only_blanks && !g->masked) {
         const void *old = rewrite(w, &values, g->source);
         w->kernels->blank_nan(g->source, values.data, old, &p->neutral, values.count);
@@ -137,7 +168,8 @@ view lift(worker *w, const goal *g, const pass *p, const region *r)
         return dense_view(&r->box, values.data);
     }
 
-    const bool deviates = p->prelude == DEVIATION || p->prelude == EXP_DEVIATION;
+    const bool deviates =
+        p->prelude == DEVIATION || p->prelude == INTEGER_DEVIATION || p->prelude == EXP_DEVIATION;
     const element type = deviates && !p->dequantize ? g->source : p->carrier;
     change_type(w, &values, type, g->source);
     if (p->dequantize)
@@ -148,10 +180,7 @@ view lift(worker *w, const goal *g, const pass *p, const region *r)
         deviate(w, &values, type, p, r);
     run_prelude(w, &values, g, p, r);
 
-    if (present) {
-        const element folded = p->folder.first->source;
-        const void *old = rewrite(w, &values, folded);
-        w->kernels->blank(size_of(folded), values.data, old, present, &p->neutral, values.count);
-    }
+    if (present)
+        blank(w, &values, p->folder.first->source, present, p);
     return dense_view(&r->box, values.data);
 }

@@ -162,21 +162,31 @@ static void plan_position(recipe *r, const kernels *k)
     p.only_blanks = false;
     p.prelude = KEY;
     p.keying = (keying){values, g->statistic == STAT_ARGMIN, g->last};
-    if (g->search.way != NO_SEARCH) {
-        p.prelude = SEARCH;
-        p.lifted = false;
-    }
     r->methods[0] = (method){.total = p, .ending = END_POSITION, .result = lane};
-    if (g->search.way != SEARCH_RUNS)
+}
+
+/* Keys are made only for the winners. Where absent elements are blanked, the worst value stands in
+ * for them. */
+static void plan_search(recipe *r, const kernels *k)
+{
+    const goal *g = &r->goal;
+    const combiner op = g->statistic == STAT_ARGMIN ? MINIMUM : MAXIMUM;
+    const bool has_runs = g->search.way == SEARCH_RUNS;
+    pass *p = &r->methods[0].total;
+    p->prelude = SEARCH;
+    p->carrier = g->source;
+    p->lifted = g->masked || (g->skip_nan && has_runs && is_half(g->source));
+    p->neutral = pattern_of(k, g->source, identity_of(op));
+    if (!has_runs)
         return;
 
     /* Runs are searched for their extremes, which are found in any of the usual ways. */
-    recipe extremes = {{.source = g->source, .skip_nan = g->skip_nan}};
-    plan_extreme(&extremes, k, p.keying.smallest ? MINIMUM : MAXIMUM);
+    recipe extremes = {{.source = g->source, .skip_nan = g->skip_nan && !p->lifted}};
+    plan_extreme(&extremes, k, op);
     for (int i = 0; extremes.methods[i].total.folder.first; i++) {
         r->methods[i] = r->methods[0];
         r->methods[i].total.extreme = extremes.methods[i].total.folder;
-        r->methods[i].total.extreme.streams = true;
+        r->methods[i].total.extreme.streams = !p->lifted;
         r->methods[i].watched = extremes.methods[i].watched;
     }
 }
@@ -274,12 +284,12 @@ static bool plan_integer_sum(recipe *r, const kernels *k)
 }
 
 /* The variance of narrow integers or codes, from exact sums of them and of their squares. */
-static void plan_exact_variance(method *m, const kernels *k, const goal *g)
+static void plan_narrow_variance(method *m, const kernels *k, const goal *g)
 {
     const double step = code_scale(g);
     *m = real_method(g, plain_pass(k, g, SQUARE, integer_lane(g, SQUARE), SUM), F64);
     m->centre = plain_pass(k, g, AS_IS, integer_lane(g, AS_IS), SUM);
-    m->ending = END_EXACT_VARIANCE;
+    m->ending = END_NARROW_VARIANCE;
     m->scale = g->statistic == STAT_STD ? step : step * step;
     set_division_and_root(m, g);
 }
@@ -325,7 +335,7 @@ static method method_in(const kernels *k, const goal *g, element real)
         m.centre = real_pass(k, g, NO_PRELUDE, AS_IS, real, SUM);
         m.drift = real_pass(k, g, DEVIATION, AS_IS, real, SUM);
         m.ending = END_VARIANCE;
-        m.rounds_integers = real == F64 && (g->source == I64 || g->source == U64);
+        m.rounds_integers = g->source == I64 || g->source == U64;
     } else if (s == STAT_LOGSUMEXP) {
         m = real_method(g, real_pass(k, g, EXP_DEVIATION, AS_IS, real, SUM), real);
         m.centre = real_pass(k, g, NO_PRELUDE, AS_IS, real, MAXIMUM);
@@ -394,7 +404,7 @@ static void plan_arithmetic(recipe *r, const kernels *k)
         return;
     if (!is_float(g->source) && is_spread(s) && size_of(g->source) <= 2 &&
         sum_bound(g, SQUARE) < 0x1p62) {
-        plan_exact_variance(r->methods, k, g);
+        plan_narrow_variance(r->methods, k, g);
         return;
     }
 
@@ -402,7 +412,12 @@ static void plan_arithmetic(recipe *r, const kernels *k)
     m += plan_short_cut(m, k, g);
     for (element real = first_real(g);; real = real == F32 ? F64 : FEXT, m++) {
         *m = s == STAT_LP && real == FEXT ? unbounded_method(k, g) : method_in(k, g, real);
-        if (!m->watched && !m->rounds_integers)
+        if (m->rounds_integers) {
+            m[1] = *m;
+            m[1].total.prelude = m[1].drift.prelude = INTEGER_DEVIATION;
+            m[1].ending = END_WIDE_VARIANCE;
+        }
+        if (!m->watched)
             return;
     }
 }
@@ -440,6 +455,8 @@ void recipe_init(recipe *r, const kernels *k, const goal *given)
     case STAT_ARGMIN: plan_position(r, k); break;
     default: plan_arithmetic(r, k);
     }
+    if (g->search.way != NO_SEARCH)
+        plan_search(r, k);
 }
 
 double recipe_cost(const recipe *r, const kernels *k, double loads, double outputs)

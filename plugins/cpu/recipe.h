@@ -37,11 +37,12 @@ typedef struct goal {
 /* What happens to elements between conversion and the fold. */
 typedef enum prelude {
     NO_PRELUDE,
-    PRESENCE,      /* 1 for an element that counts */
-    DEVIATION,     /* x - centre */
-    EXP_DEVIATION, /* exp(x - centre) */
-    POWER,         /* |x|^p */
-    EXPONENTIAL,   /* exp(x) */
+    PRESENCE,          /* 1 for an element that counts */
+    DEVIATION,         /* x - centre */
+    INTEGER_DEVIATION, /* the same, before a 64-bit integer is rounded */
+    EXP_DEVIATION,     /* exp(x - centre) */
+    POWER,             /* |x|^p */
+    EXPONENTIAL,       /* exp(x) */
     KEY,
     SEARCH /* keys for the winners along one axis */
 } prelude;
@@ -67,7 +68,8 @@ typedef enum ending {
     END_FACTORS, /* the `scale` kernel, with the tile's table */
     END_REAL,    /* the steps that `method` lists */
     END_VARIANCE,
-    END_EXACT_VARIANCE,
+    END_NARROW_VARIANCE, /* of integers of up to 16 bits */
+    END_WIDE_VARIANCE,   /* of integers that float64 would round */
     END_LOG_SUM_EXP,
 
     /* Short cuts, which look at their totals and may decline a tile. */

@@ -6,7 +6,7 @@ enum {
     /* Sizes in bytes of lanes. */
     ROW_BYTES = 8 << 10,     /* totals, which stay in L1 while rows are folded into them */
     BLOCK_BYTES = 256 << 10, /* enough to hide the cost of planning a block */
-    LIFTED_BYTES = 12 << 10, /* a few copies fit in L1 */
+    LIFTED_BYTES = 32 << 10, /* a copy is still near when it is folded */
 
     CACHED_BYTES = 1 << 20, /* of input; prefetching less than this only costs time */
 
@@ -102,17 +102,21 @@ static int64_t take_merging(reduce_plan *plan, const td_reduce_geometry *geometr
 static void choose_search_steps(reduce_plan *plan, const kernels *k,
                                 const td_reduce_geometry *geometry)
 {
-    enum { MOST_KEYS = 1024 };
+    enum { MOST_KEYS = 1024, LEAST_COPIED_ROWS = 32 };
     const goal *g = &plan->recipe.goal;
+    const bool copies = plan->recipe.methods[0].total.lifted;
     const int size = size_of(g->source), axis = g->search.axis;
-    const int64_t block = BLOCK_BYTES / size;
-    const int64_t winners = g->search.alone ? row_bytes(plan, geometry) / size : MOST_KEYS;
-    const int64_t width = take_merging(plan, geometry, geometry->count - 1, axis + 1, winners);
+    const int64_t block = (copies ? LIFTED_BYTES : BLOCK_BYTES) / size;
+    const int64_t winners =
+        g->search.alone && !copies ? row_bytes(plan, geometry) / size : MOST_KEYS;
+    const int64_t widest =
+        copies ? block / td_min(geometry->loops[axis].length, LEAST_COPIED_ROWS) : winners;
+    const int64_t width = take_merging(plan, geometry, geometry->count - 1, axis + 1, widest);
     const int64_t numbered = size <= 2 ? INT64_C(1) << 8 * size : INT32_MAX; /* by a lane */
+    const int64_t rows = td_min(td_max(block / width, copies ? 1 : MOST_ROWS), numbered);
     const int64_t taps =
         set_step(plan, geometry, axis,
-                 g->search.way == SEARCH_ROWS ? td_min(td_max(block / width, MOST_ROWS), numbered)
-                                              : longest_run(k, size));
+                 g->search.way == SEARCH_ROWS ? rows : td_min(block, longest_run(k, size)));
     if (width == plan->input_stride[axis])
         take_merging(plan, geometry, axis - 1, 0, td_min(winners, block / taps) / width);
 }
@@ -123,8 +127,7 @@ static searched choose_search(const goal *g, const td_reduce_geometry *geometry)
 {
     enum { TINY_RUN = 4, COLUMNS_PER_RUN = 8 };
     searched best = {NO_SEARCH};
-    if ((g->statistic != STAT_ARGMAX && g->statistic != STAT_ARGMIN) || g->masked ||
-        g->source == BOOL)
+    if ((g->statistic != STAT_ARGMAX && g->statistic != STAT_ARGMIN) || g->source == BOOL)
         return best;
     int64_t most_worth = 0;
     for (int d = 0; d < geometry->count; d++) {
@@ -133,11 +136,9 @@ static searched choose_search(const goal *g, const td_reduce_geometry *geometry)
                                 : length <= TINY_RUN    ? SEARCH_TINY_RUNS
                                                         : SEARCH_RUNS,
                                 d, length == g->most};
-        const bool has_runs = along.way == SEARCH_RUNS;
-        const int64_t worth = has_runs ? td_ceil_div(length, COLUMNS_PER_RUN) : length;
-        /* No fold finds the extremes of halves while it skips. */
-        if (geometry->loops[d].reduced && worth > most_worth &&
-            !(has_runs && g->skip_nan && is_half(g->source))) {
+        const int64_t worth =
+            along.way == SEARCH_RUNS ? td_ceil_div(length, COLUMNS_PER_RUN) : length;
+        if (geometry->loops[d].reduced && worth > most_worth) {
             best = along;
             most_worth = worth;
         }

@@ -77,15 +77,30 @@ static winners in_runs(worker *w, const search *how, const pass *p, memo_key key
     return (winners){extremes, how->type, how->smallest};
 }
 
+/* A blank wins only where all values are as bad as it, so the first that is present ties with it.
+ */
+static void pass_over_blanks(const search *how, const uint8_t *present, int64_t *taps)
+{
+    const int64_t width = how->width, step = how->last ? -1 : 1, end = how->last ? -1 : how->taps;
+    for (int64_t line = 0; line < how->lines; line++, present += how->taps * width, taps += width)
+        for (int64_t i = 0; i < width; i++) {
+            int64_t tap = taps[i];
+            while (tap != end && !present[tap * width + i])
+                tap += step;
+            taps[i] = tap == end ? -1 : tap;
+        }
+}
+
 static winners search_block(worker *w, const goal *g, const pass *p, const region *r, int64_t shape,
                             int64_t *taps)
 {
-    const view source = lift(w, g, p, r);
+    const uint8_t *present = NULL;
+    const view source = p->lifted ? blank_absent(w, g, p, r, &present) : lift(w, g, p, r);
     const int size = size_of(g->source), axis = g->search.axis;
     search how = {
         .type = g->source,
         .smallest = p->keying.smallest,
-        .skip_nan = g->skip_nan,
+        .skip_nan = g->skip_nan && !present,
         .last = g->last,
         .lines = 1,
         .taps = r->box.extent[axis],
@@ -96,11 +111,13 @@ static winners search_block(worker *w, const goal *g, const pass *p, const regio
     for (int d = 0; d < r->box.rank; d++)
         *(d < axis ? &how.lines : &how.width) *= d == axis ? 1 : r->box.extent[d];
     const memo_key key = {&p->extreme, shape};
-    switch (g->search.way) {
-    case SEARCH_ROWS: return in_rows(w, how, source.data, taps);
-    case SEARCH_TINY_RUNS: return in_tiny_runs(w, how, key, source.data, taps);
-    default: return in_runs(w, &how, p, key, source.data, taps);
-    }
+    const winners won = g->search.way == SEARCH_ROWS ? in_rows(w, how, source.data, taps)
+                        : g->search.way == SEARCH_RUNS
+                            ? in_runs(w, &how, p, key, source.data, taps)
+                            : in_tiny_runs(w, how, key, source.data, taps);
+    if (present)
+        pass_over_blanks(&how, present, taps);
+    return won;
 }
 
 void search_taps(worker *w, const goal *g, const pass *p, const region *r, int64_t shape,
@@ -124,14 +141,13 @@ void search_keys(worker *w, const goal *g, const pass *p, const region *r, int64
             offsets[i] += taps[i] * stride;
     }
 
-    const keying order = {won.type == g->source ? p->carrier : signed_like(p->carrier),
+    const keying order = {won.type == g->source ? p->keying.values : signed_like(p->keying.values),
                           won.smallest, g->last};
     void *values = scratch_take(w, count, order.values);
     convert(w->kernels, order.values, values, won.type, won.values, count);
     w->kernels->make_keys(&order, keys, values, offsets, r->first_position, count);
 
-    const int size = size_of(p->folder.first->lane);
-    for (int64_t i = 0; g->skip_nan && i < count; i++)
+    for (int64_t i = 0; has_absent(g) && i < count; i++)
         if (taps[i] < 0)
-            fill((char *)keys + i * size, &p->neutral, size, 1);
+            sweep_identity(w, &p->folder, (char *)keys + i * size_of(p->folder.first->lane), 1);
 }

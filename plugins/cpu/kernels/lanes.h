@@ -135,16 +135,14 @@ ALWAYS_INLINE bool takes_bias(flavour f)
     return (f.source == I8 || f.source == U8) && size_of(f.lane) > 1;
 }
 
-/* Integers of 32 or 64 bits, as F64 lanes. */
-ALWAYS_INLINE vec load_as_reals(element from, const char *source)
+/* 64-bit lanes as F64, where they hold integers of type `from`. */
+ALWAYS_INLINE vec as_reals(element from, vec v)
 {
-    const double shifter = 0x1.8p52; /* beside which a double's lowest bits are an integer's */
-    if (size_of(from) == 4) {
-        const vec shifters = vec_real(F64, shifter);
-        return vec_subtract(F64, vec_add(I64, vec_widen(source, from, I64), shifters), shifters);
-    }
-    return from == I64 ? (vec) __builtin_convertvector((vec_i64)vec_load(source), vec_f64)
-                       : (vec) __builtin_convertvector((vec_u64)vec_load(source), vec_f64);
+    const vec shifter = vec_real(F64, 0x1.8p52); /* beside it, the lowest bits are an integer's */
+    if (size_of(from) < 8)
+        return vec_subtract(F64, vec_add(I64, v, shifter), shifter);
+    return from == I64 ? (vec) __builtin_convertvector((vec_i64)v, vec_f64)
+                       : (vec) __builtin_convertvector((vec_u64)v, vec_f64);
 }
 
 ALWAYS_INLINE vec square(flavour f, vec v)
@@ -167,9 +165,11 @@ ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
 {
     const int size = size_of(f.lane);
     const bool widens = size_of(f.source) < size;
-    vec v = f.lane == F64 && !is_float(f.source) ? load_as_reals(f.source, source)
-            : widens ? vec_widen(source, f.source == BOOL ? U8 : f.source, f.lane)
-                     : vec_load(source);
+    const bool to_reals = f.lane == F64 && !is_float(f.source);
+    vec v = widens ? vec_widen(source, f.source == BOOL ? U8 : f.source, to_reals ? I64 : f.lane)
+                   : vec_load(source);
+    if (to_reals)
+        v = as_reals(f.source, v);
     if (widens && f.source == BOOL)
         v = vec_extreme(f.lane, false, v, vec_splat(size, 1));
     if (takes_bias(f))

@@ -198,8 +198,6 @@ ALWAYS_INLINE void search_runs(kind k, search how, bool backwards, const char *s
     run r = {source, how.taps * k.size, backwards};
     const uint64_t infinity = infinity_of(k, how.type);
     for (int64_t i = 0; i < how.lines; i++, r.source += how.line_step) {
-        if (how.ahead)
-            prefetch(r.source + how.ahead, r.bytes);
         const uint64_t magnitude = bits_at(k, extremes + i * k.size) & magnitude_mask(k.size);
         target t = {~(vec){0}, vec_load_splat(k.size, extremes + i * k.size)};
         if (k.is_float && __builtin_expect(magnitude == 0, false))
