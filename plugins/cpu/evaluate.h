@@ -9,6 +9,8 @@ typedef struct table {
     int64_t period;
 } table;
 
+enum { MOST_PASSES = 3 }; /* that go together */
+
 typedef struct tile tile;
 struct tile {
     /* Pooling and reduction each supply these for their own geometry. */
@@ -26,10 +28,15 @@ struct tile {
      * Entries repeat only for END_FACTORS. */
     table (*table)(tile *t, const method *m);
 
+    /* Optional: `fold` for several passes, in one trip through memory. */
+    void (*fold_together)(tile *t, const pass *const *passes, int count, const void *centre,
+                          void **totals);
+
     /* The current tile. */
     int64_t origin[TD_MAX_RANK];
     box box;
     int64_t count;
+    int watched;   /* by the current method */
     bool declined; /* by a method that has a surer one after it */
     char *place;   /* of its first output */
     void *output;  /* the same, or NULL if its outputs are not adjacent in memory */

@@ -92,7 +92,7 @@ typedef void fold_kernel(const fold_job *job, const char *source, char *target);
 enum { ROWS_AHEAD = 512, RUN_AHEAD = 8192 };
 
 /* A sum of floats in one run stays accurate up to this many vectors. */
-enum { LONGEST_RUN = 1024 };
+enum { LONGEST_RUN = 4096 };
 
 typedef struct fold {
     element source;

@@ -459,6 +459,12 @@ void recipe_init(recipe *r, const kernels *k, const goal *given)
         plan_search(r, k);
 }
 
+int passes_in(const recipe *r)
+{
+    const method *m = r->methods;
+    return 1 + (m->centre.folder.first != NULL) + (m->divides && has_absent(&r->goal));
+}
+
 double recipe_cost(const recipe *r, const kernels *k, double loads, double outputs)
 {
     const method *m = &r->methods[0];
@@ -466,8 +472,7 @@ double recipe_cost(const recipe *r, const kernels *k, double loads, double outpu
     const double per_vector = size_of(lane) == 16 ? k->vector_bytes * 0.1e-9 : 1e-9;
     double per_load = per_vector * size_of(lane) / k->vector_bytes * (m->total.lifted ? 4 : 1);
     double per_output = per_load * (m->ending == END_AS_IS ? 2 : 6);
-    if (m->ending >= END_VARIANCE || m->total.prelude == SEARCH)
-        per_load *= 2;
+    per_load *= m->ending == END_LOG || m->total.prelude == SEARCH ? 2 : passes_in(r);
     if (size_of(lane) == 16 && m->root != PTH_ROOT)
         per_output += lane == FEXT ? 200e-9 : 15e-9;
     /* The data decides whether lp needs its surest method, so that is always allowed for. */

@@ -106,6 +106,9 @@ typedef struct recipe {
 
 void recipe_init(recipe *r, const kernels *k, const goal *g);
 
+/* How often the first method folds each element. */
+int passes_in(const recipe *r);
+
 /* Seconds on one thread, roughly. */
 double recipe_cost(const recipe *r, const kernels *k, double loads, double outputs);
 

@@ -53,6 +53,7 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
     const int64_t block = (copies ? LIFTED_BYTES : BLOCK_BYTES) / size;
     const bool rounds_off = is_float(f->lane) && f->op == SUM;
     const int64_t run = rounds_off ? longest_run(k, size) : BLOCK_BYTES / size_of(f->source);
+    const bool rereads = passes_in(&plan->recipe) > 1;
 
     int64_t elements = 1, outputs = 1, rows = 1;
     bool cut[2] = {false, false}; /* whether a kept, or a reduced, loop has been */
@@ -68,11 +69,15 @@ static void choose_steps(reduce_plan *plan, const kernels *k, const td_reduce_ge
         else if (!axis->reduced)
             most = td_min(row / outputs, (reduced_outside ? row : block) / elements);
         else if (elements == 1)
-            most = copies ? td_min(block, run) : run;
+            most = td_min(run, copies            ? block
+                               : reduced_outside ? 2 * row_bytes(plan, geometry) / size
+                                                 : run);
         else if (elements * size < k->vector_bytes || copies)
             most = block / elements;
         else if (plan->masks_rows)
             most = MOST_ROWS;
+        else if (rereads && elements * size >= ROW_BYTES / 8)
+            most = td_min(MOST_ROWS / rows, 2 * BLOCK_BYTES / size_of(f->source) / elements);
         else
             most = td_max(MOST_ROWS / rows,
                           elements * size < ROW_BYTES / 8 && rows == 1 ? block / elements : 1);

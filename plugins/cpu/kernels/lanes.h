@@ -56,7 +56,7 @@ ALWAYS_INLINE vec combine(flavour f, vec a, vec b)
         return vec_add(f.lane, a, b);
     if (f.op == PRODUCT)
         return vec_multiply(f.lane, a, b);
-    if (f.lane != I64 && f.lane != U64)
+    if ((f.lane != I64 && f.lane != U64) || VEC_BYTES == 64)
         return vec_extreme(f.lane, f.op == MAXIMUM, a, b);
     const vec a_greater =
         f.lane == I64 ? (vec)((vec_i64)a > (vec_i64)b) : (vec)((vec_u64)a > (vec_u64)b);

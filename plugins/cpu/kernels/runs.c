@@ -62,13 +62,14 @@ ALWAYS_INLINE vec load_rest(flavour f, const run_shape *shape, const char *run)
                             : vec_select(shape->rest_mask, f.load(rest, shape->bias), f.identity());
 }
 
-/* One run becomes one vector. Totals are taken in two levels, so that no lane sees more than 40
- * roundings in LONGEST_RUN vectors. */
+/* One run becomes one vector. Sums of floats are taken in three levels, so that no lane sees more
+ * than 40 roundings in LONGEST_RUN vectors. */
 ALWAYS_INLINE vec fold_run(flavour f, const run_shape *shape, const char *run)
 {
-    enum { PIECES = 2 * GROUP, ROUNDS = 16 };
+    enum { PIECES = 2 * GROUP, ROUNDS = 16, STRETCH = 8 * ROUNDS * PIECES };
     const ptrdiff_t piece = piece_bytes(f);
-    vec total = load_rest(f, shape, run);
+    const bool puts_aside = f.op == SUM && is_float(f.lane);
+    vec total = load_rest(f, shape, run), earlier = f.identity();
     int64_t left = shape->whole;
     while (left >= PIECES) {
         vec folded[] = {f.identity(), f.identity(), f.identity(), f.identity()};
@@ -84,10 +85,14 @@ ALWAYS_INLINE vec fold_run(flavour f, const run_shape *shape, const char *run)
         total = f.combine(
             total, f.combine(f.combine(folded[0], folded[1]), f.combine(folded[2], folded[3])));
         left -= rounds * PIECES;
+        if (puts_aside && (shape->whole - left) % STRETCH == 0) {
+            earlier = f.combine(earlier, total);
+            total = f.identity();
+        }
     }
     for (; left > 0; left--, run += piece)
         total = f.combine(total, load_piece(f, shape, run));
-    return total;
+    return puts_aside ? f.combine(earlier, total) : total;
 }
 
 /* Folds the lanes within each of GROUP vectors. Each round interleaves two vectors as it halves

@@ -3,7 +3,7 @@
  *
  *   vec_widen(source, from, to)    loads as many `from` as make a vector of the wider `to`
  *   vec_store_f16(target, v)       stores F32 lanes as F16
- *   vec_extreme(lane, max, a, b)   for floats, and integers of up to 32 bits
+ *   vec_extreme(lane, max, a, b)   for floats, and integers of up to 32 bits (64 with AVX-512)
  *   vec_sqrt(lane, v)
  *   vec_zip(unit, high, a, b)      alternates units of a and b, drawn from the low or high half of
  *                                  each 16 bytes; or, for units of 16 or more, of each two units

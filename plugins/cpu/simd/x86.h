@@ -68,6 +68,10 @@ ALWAYS_INLINE vec vec_extreme(element lane, bool max, vec a, vec b)
     case U16: return EXTREME(epu16, vec);
     case I32: return EXTREME(epi32, vec);
     case U32: return EXTREME(epu32, vec);
+#if VEC_BYTES == 64
+    case I64: return EXTREME(epi64, vec);
+    case U64: return EXTREME(epu64, vec);
+#endif
     case F32: return EXTREME(ps, vec_f32);
     default: return EXTREME(pd, vec_f64);
     }
