@@ -22,6 +22,7 @@ static const struct suite {
     {"acl", suite_acl},
     {"edges", suite_edges},
     {"random", suite_random},
+    {"options", suite_options},
     {"large", suite_large},
     {"vast", suite_vast},
     {"huge", suite_huge},
@@ -33,8 +34,8 @@ static const char usage[] =
     "Usage: tensord-check PLUGIN.so [OPTION]...\n"
     "Compares a backend plugin with the reference, on one thread and on several.\n"
     "\n"
-    "  --suite NAME      faults, acl, edges, random, large, vast, huge, glue-edges or\n"
-    "                    glue-random; may be repeated (all)\n"
+    "  --suite NAME      faults, acl, edges, random, options, large, vast, huge,\n"
+    "                    glue-edges or glue-random; may be repeated (all)\n"
     "  --seed N          for shapes and data (1)\n"
     "  --count N         random trials (5000)\n"
     "  --trial N         only this trial of each suite, to repeat a failure\n"

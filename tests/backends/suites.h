@@ -7,6 +7,7 @@ void suite_faults(harness *h);
 void suite_acl(harness *h);
 void suite_edges(harness *h);
 void suite_random(harness *h);
+void suite_options(harness *h);
 void suite_large(harness *h);
 void suite_vast(harness *h);
 void suite_huge(harness *h);
