@@ -82,7 +82,7 @@ td_decimal td_shortest_decimal(td_dtype dtype, double value)
     const int twos = (int)td_max(field - BIAS + 1 - bits, least); /* of its last place */
     const uint64_t units =
         (raw - ((uint64_t)(field - 1) << FRACTION_BITS)) >> (twos - (field - BIAS - FRACTION_BITS));
-    const bool is_lopsided = units == UINT64_C(1) << (bits - 1) && twos > least;
+    const bool is_lopsided = 2 * units == UINT64_C(1) << bits && twos > least;
 
     /* The logarithm of the range's width, which is 3/4 of a last place if it is lopsided. */
     const int tens = (twos * 1262611 - is_lopsided * 524031) >> 22;

@@ -22,6 +22,7 @@ static const char *advice(const options *o, const td_error *error)
                      "$USER), and log in again; or use --standalone.\n"
                    : "Start tensord, name another with --server, or use --standalone.\n";
     case TD_UNAUTHENTICATED: return "Give --token-file, or --tls-cert and --tls-key.\n";
+    case TD_DEADLINE_EXCEEDED: return o->client.timeout_seconds > 0 ? "Raise --timeout.\n" : "";
     case TD_NOT_FOUND:
         return strstr(error->message, "resident") ? "`tensorctl ls` lists your resident tensors.\n"
                                                   : "";

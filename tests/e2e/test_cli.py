@@ -192,7 +192,7 @@ def test_a_refusal_is_status_1(daemon):
 @pytest.mark.usefixtures("x")
 def test_timeout(start_gated):
     line = ["reduce", "sum", "x.npy", "--backend", "gate", "--timeout", "0.05"]
-    assert "deadline" in start_gated().ctl(*line, status=1).stderr.lower()
+    assert "Raise --timeout" in start_gated().ctl(*line, status=1).stderr
 
 
 WRONG_USAGE = {

@@ -220,6 +220,7 @@ REFUSALS = {
     "data[1]: it is a list": ("x.json", "[1, [2]]"),
     "line 2 is not valid JSON": ("x.json", "[1,\n2,]"),
     "end of file expected": ("x.json", "[1] [2]"),
+    'a value expected at "// a': ("x.json", '// a comment\n{"x": [1]}'),
     "a new name": ("x.json", '{"x": [1], "x": [2]}'),
     "may be truncated": ("x.json", "[[1, 2], [3, 4"),
     "uint64 cannot hold -1": ("x.json", "[-1, 18446744073709551615]"),

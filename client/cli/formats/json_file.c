@@ -1,4 +1,7 @@
 /* Nested arrays; an object of them by name; or an object with data, and its shape and dtype. */
+#include <ctype.h>
+#include <string.h>
+
 #include "client/cli/formats/json.h"
 #include "client/cli/formats/json_cursor.h"
 #include "client/cli/formats/reader.h"
@@ -29,6 +32,9 @@ static td_code take_member(json_cursor *c, json_t *members, td_error *error)
 /* Where each member's value begins and ends, by its name. NULL if the text is not an object. */
 static td_code find_members(json_cursor c, json_t **members, td_error *error)
 {
+    const char first = cursor_peek(&c);
+    if (!isalnum((unsigned char)first) && (!first || !strchr("{[\"-", first)))
+        return cursor_expected(&c, "a value", error);
     if (!cursor_take(&c, '{'))
         return TD_OK;
     *members = json_object();

@@ -3,8 +3,10 @@
 import argparse
 import contextlib
 import json
+import math
 import os
 import re
+import shlex
 import statistics
 import subprocess
 import sys
@@ -15,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import machine
+from PIL import Image
 from private import private_daemon
 from tables import number, table
 
@@ -53,19 +56,23 @@ def maximum(printed: str) -> float:
 
 
 def result_of(case: Case, printed: str) -> float:
-    """Of a file that was written, the size of raw bytes and the mean of anything else."""
+    """For a file that was written, the sum of its magnitudes; but where the peer's rounding or
+    colours may differ, only its size in bytes or pixels."""
     if not case.out:
         return maximum(printed)
     if case.out.endswith(".raw"):
         return Path(case.out).stat().st_size
-    axes = ["validate", "reduce", "max"] if case.command.startswith("show") else ["reduce", "l1"]
-    reply = json.loads(subprocess.check_output([TENSORCTL, *axes, case.out, "--json"]))
-    return float(reply["outputs"][0].get("data", 0))
+    if case.command.startswith("show"):
+        return float(math.prod(Image.open(case.out).size))
+    reply = subprocess.check_output([TENSORCTL, "reduce", "l1", case.out, "--json"])
+    return float(json.loads(reply)["outputs"][0]["data"])
 
 
 def time_ours(case: Case, runs: int) -> tuple[float, float, float]:
     """Milliseconds, the peak in MiB, and the result."""
     command = [TENSORCTL, *case.command.format(case.file).split(), "--json"]
+    if "-" in command:
+        command = ["sh", "-c", f"cat {case.file} | {shlex.join(command)}"]
     # Through time(1), since a child of ours would start with our own peak. It warms up, too.
     first = subprocess.run(
         ["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True

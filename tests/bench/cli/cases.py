@@ -30,7 +30,7 @@ class Case:
     name: str
     file: str
     make: Maker
-    command: str  # with {} for the file
+    command: str  # with {} for the file, or - to have it piped in
     peers: list[Peer]
     out: str = ""
 
@@ -101,11 +101,15 @@ def save_vectors(path: str, scale: int) -> None:
     data.folder(path, 300 * scale, "npy", lambda file: np.save(file, data.normal(768)))
 
 
-def frames(name: str, words: str, work: str) -> Case:
-    each = f"np.memmap(path, 'u1', 'r').reshape(-1, *{data.FRAME})"
-    loop = f"open(out, 'wb').writelines({work} for x in {each})"
-    command = f"{words} {{}} --frames --shape {','.join(map(str, data.FRAME))} -o y.raw"
-    peer = Peer("OpenCV, mapped", "import cv2", loop)
+def frames(name: str, words: str, work: str, *, piped: bool = False) -> Case:
+    each, imports = f"np.memmap(path, 'u1', 'r').reshape(-1, *{data.FRAME})", "import cv2"
+    if piped:
+        imports += f", subprocess as s; x = np.empty({data.FRAME}, 'u1')"
+        pipe = "s.Popen(['cat', path], stdout=s.PIPE, pipesize=1 << 20).stdout"
+        each = f"(x for pipe in [{pipe}] for _ in iter(lambda: pipe.readinto(x), 0))"
+    peer = Peer("OpenCV", imports, f"open(out, 'wb').writelines({work} for x in {each})")
+    shape = ",".join(map(str, data.FRAME))
+    command = f"{words} {'-' if piped else '{}'} --frames --shape {shape} -o y.raw"
     return Case(name, "frames.raw", data.frames, command, [peer], "y.raw")
 
 
@@ -201,6 +205,12 @@ CASES = [
     ),
     many("many JPEGs", "jpegs", save_jpegs, OPENCV),
     many("many .npy", "vectors", save_vectors, Peer("NumPy", "pass", "np.load(path)")),
+    frames(
+        "frames, mean, from a pipe",
+        "reduce mean --axes 0,1",
+        "np.array(cv2.mean(x)[:3])",
+        piped=True,
+    ),
     frames("frames, mean", "reduce mean --axes 0,1", "np.array(cv2.mean(x)[:3])"),
     frames(
         "frames, 4x4 average",

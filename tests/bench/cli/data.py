@@ -27,7 +27,7 @@ def numbers(scale: int) -> NDArray[np.float64]:
 
 
 def counts(scale: int) -> NDArray[np.int64]:
-    return (np.exp(numbers(scale) * 3) * 100).astype(np.int64)
+    return np.asarray(np.exp(numbers(scale) * 3) * 100, np.int64)
 
 
 def readings(scale: int) -> pd.DataFrame:
@@ -55,7 +55,8 @@ def picture(scale: int) -> Image.Image:
 def sound(scale: int) -> NDArray[np.float32]:
     """Half a minute of stereo at 48 kHz for each of scale."""
     count = 30 * 48000 * scale
-    return normal(count, 2) / 200 + np.sin(np.arange(count, dtype=np.float32) / 30)[:, None] / 2
+    tone = np.sin(np.arange(count, dtype=np.float32) / 30)[:, None] / 2
+    return np.asarray(normal(count, 2) / 200 + tone)
 
 
 def folder(path: str, count: int, extension: str, save: Callable[[str], object]) -> None:
