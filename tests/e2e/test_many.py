@@ -179,6 +179,11 @@ def test_frames_to_every_kind_of_output(daemon, rng, shape):
     assert np.array_equal(np.loadtxt("all.csv", delimiter=","), expected.reshape(11, -1))
     assert_saved("each/000010.npy", expected[10])
 
+    line = f"pool max --frames --shape {height},{width},{channels} --adaptive 2 -o -".split()
+    done = daemon.ctl(*line, save("x.raw", frames.tobytes()[:-1]), text=False, status=1)
+    assert done.stdout == expected[:-1].tobytes()
+    assert b"into frame 10" in done.stderr
+
 
 def test_frames_through_a_model(start_daemon, rng):
     Path("models").mkdir()

@@ -148,5 +148,7 @@ def test_other_sound_files_are_whole_too(form):
         pytest.skip("there is no ffmpeg")
     command = f"ffmpeg -v error -f lavfi -i sine=d=1 {form} sound".split()
     subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
-    assert read("sound").shape == (44100, 1)
+    assert read("sound", f"--max-decoded={44100 * 4}").shape == (44100, 1)
+    if form in {"-f flac", "-f ogg"}:
+        assert "raise --max-decoded" in refusal("sound", f"--max-decoded={44100 * 4 - 1}")
     assert "truncated" in refusal(save("cut", Path("sound").read_bytes()[:-100]))

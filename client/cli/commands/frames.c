@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cli/calls/pipeline.h"
@@ -24,7 +23,7 @@ typedef struct feed {
     td_spec spec;
     size_t frame_bytes, slot_bytes;
     uint64_t total; /* 0 if it is not known */
-    mapping ring;
+    mapping input;  /* a whole file, or else a ring of slots */
     targets targets[RING];
     request *request;
     pipeline pipeline;
@@ -42,7 +41,7 @@ static void feed_close(feed *f)
     pipeline_close(&f->pipeline);
     for (int i = 0; i < RING; i++)
         targets_clear(&f->targets[i]);
-    mapping_close(&f->ring);
+    mapping_close(&f->input);
     output_file_close(&f->collected);
     if (f->fd >= 0)
         close(f->fd);
@@ -137,6 +136,18 @@ static td_code read_frame(feed *f, unsigned char *frame, size_t *filled, td_erro
     return TD_OK;
 }
 
+static td_code next_frame(feed *f, unsigned char **frame, size_t *filled, td_error *error)
+{
+    if (!f->input.is_whole_file) {
+        *frame = f->input.bytes + f->pipeline.begun % RING * f->slot_bytes;
+        return read_frame(f, *frame, filled, error);
+    }
+    const size_t offset = f->pipeline.begun * f->frame_bytes;
+    *frame = f->input.bytes + offset;
+    *filled = (size_t)td_min((int64_t)(f->input.size - offset), (int64_t)f->frame_bytes);
+    return TD_OK;
+}
+
 static td_code submit(feed *f, unsigned char *frame, td_error *error)
 {
     if (f->pipeline.begun == 0 && !f->o.reading.format && npy_has_magic(frame, f->frame_bytes))
@@ -158,8 +169,8 @@ static td_code pump(feed *f, td_error *error)
     size_t filled;
     do {
         TD_TRY(pipeline_drain(&f->pipeline, RING - 1, error));
-        unsigned char *frame = f->ring.bytes + f->pipeline.begun % RING * f->slot_bytes;
-        TD_TRY(read_frame(f, frame, &filled, error));
+        unsigned char *frame;
+        TD_TRY(next_frame(f, &frame, &filled, error));
         if (filled == f->frame_bytes)
             TD_TRY(submit(f, frame, error));
     } while (filled == f->frame_bytes);
@@ -185,12 +196,14 @@ static td_code open_input(feed *f, td_client *client, td_error *error)
     f->frame_bytes = td_spec_bytes(&f->spec);
     if (f->frame_bytes == 0)
         return td_invalid(error, "--shape has a 0, so no frame would ever end");
-    f->slot_bytes = (size_t)td_round_up((int64_t)f->frame_bytes, 64);
-    TD_TRY(mapping_allocate(&f->ring, RING * f->slot_bytes, client, error));
-    mapping_reach(&f->ring, (size_t)td_min((int64_t)f->ring.capacity, DEFAULT_MAX_DECODED / 4));
     TD_TRY(open_for_reading(f->o.input, &f->fd, error));
-    struct stat status;
-    f->total = fstat(f->fd, &status) == 0 ? (uint64_t)status.st_size / f->frame_bytes : 0;
+    TD_TRY(mapping_of_file(&f->input, f->fd, f->o.input, client, error));
+    f->total = f->input.size / f->frame_bytes;
+    if (f->input.is_whole_file)
+        return TD_OK;
+    f->slot_bytes = (size_t)td_round_up((int64_t)f->frame_bytes, 64);
+    TD_TRY(mapping_allocate(&f->input, RING * f->slot_bytes, client, error));
+    mapping_reach(&f->input, (size_t)td_min((int64_t)f->input.capacity, DEFAULT_MAX_DECODED / 4));
     return TD_OK;
 }
 

@@ -48,14 +48,14 @@ static td_code read_stream(mapping *file, int fd, const char *path, size_limit_f
     return fill(file, fd, path, error);
 }
 
-static td_code load(mapping *file, int fd, const char *path, size_limit_fn *limit, void *context,
-                    td_client *client, td_error *error)
+td_code mapping_of_file(mapping *file, int fd, const char *path, td_client *client, td_error *error)
 {
+    *file = (mapping){0};
     struct stat status;
     if (fstat(fd, &status) != 0)
         return file_failure(error, "read", path);
     if (!S_ISREG(status.st_mode) || status.st_size == 0 || lseek(fd, 0, SEEK_CUR) > 0)
-        return read_stream(file, fd, path, limit, context, client, error);
+        return TD_OK;
     if (status.st_size < LEAST_MAPPED) {
         TD_TRY(mapping_allocate(file, (size_t)status.st_size, NULL, error));
         file->is_whole_file = true;
@@ -80,7 +80,9 @@ td_code mapping_open(mapping *file, const char *path, size_limit_fn *limit, void
     *file = (mapping){0};
     int fd;
     TD_TRY(open_for_reading(path, &fd, error));
-    const td_code code = load(file, fd, path, limit, context, client, error);
+    td_code code = mapping_of_file(file, fd, path, client, error);
+    if (code == TD_OK && !file->is_whole_file)
+        code = read_stream(file, fd, path, limit, context, client, error);
     close(fd);
     return code;
 }

@@ -88,7 +88,8 @@ static td_code take_element(walk *w)
         mapping_reach(&w->out->memory,
                       (size_t)(w->count + REACH_STEP) * td_dtype_size(tensor->spec.dtype));
     plain_number n;
-    const char *end = cursor_peek(&w->cursor) ? scan_plain_number(w->cursor.at, '.', &n) : NULL;
+    const char *end =
+        cursor_peek(&w->cursor) ? scan_plain_number(w->cursor.at, w->cursor.end, '.', &n) : NULL;
     if (!end || (*end != ',' && *end != ']' && !is_json_space(*end)) ||
         w->met < (n.is_integer ? INTEGERS : REALS) || !store_plain(tensor, w->count, n))
         return take_any_element(w);

@@ -144,16 +144,37 @@ bool parse_number(const char *text, size_t length, char decimal, number *parsed)
     return true;
 }
 
-/* With no check of the end or of overflow. Returns how many. */
-static inline int64_t scan_digits(const char **at, uint64_t *value)
+/* Eight digits, the first in the lowest byte. Each step joins neighbouring lanes of the word. */
+static inline uint64_t value_of_digits(uint64_t word)
 {
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    return (word * 10000 + (word >> 32)) & 0xffffffff;
+}
+
+/* With no check of overflow. A word at a time, since a loop's end would be mispredicted. Returns
+ * how many. */
+static inline int64_t scan_digits(const char **at, const char *end, uint64_t *value)
+{
+    enum { WORD = sizeof(uint64_t) };
+    static const uint32_t tens[WORD + 1] = {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8};
     const char *const start = *at;
-    for (unsigned digit; (digit = (unsigned)**at - '0') <= 9; ++*at)
-        *value = *value * 10 + digit;
+    for (int count = WORD; count == WORD; *at += count) {
+        uint64_t word = 0;
+        if (end - *at >= WORD)
+            memcpy(&word, *at, WORD);
+        else
+            memcpy(&word, *at, (size_t)(end - *at));
+        word ^= 0x3030303030303030;
+        const uint64_t others = (word | (word + 0x7676767676767676)) & 0x8080808080808080;
+        count = others ? __builtin_ctzll(others) / 8 : WORD;
+        *value =
+            *value * tens[count] + value_of_digits(word << (32 - 4 * count) << (32 - 4 * count));
+    }
     return *at - start;
 }
 
-const char *scan_plain_number(const char *at, char decimal, plain_number *parsed)
+const char *scan_plain_number(const char *at, const char *end, char decimal, plain_number *parsed)
 {
     enum { SAFE_DIGITS = 19 };
     static const double signs[] = {1, -1}; /* a branch on the sign would be mispredicted */
@@ -161,12 +182,12 @@ const char *scan_plain_number(const char *at, char decimal, plain_number *parsed
     at += negative;
     const char *const start = at;
     uint64_t mantissa = 0, power = 0;
-    const int64_t whole = scan_digits(&at, &mantissa);
+    const int64_t whole = scan_digits(&at, end, &mantissa);
     const char *const whole_end = at;
     int64_t exponent = 0;
     if (*at == decimal) {
         at++;
-        exponent = -scan_digits(&at, &mantissa);
+        exponent = -scan_digits(&at, end, &mantissa);
     }
     int64_t significant = whole - exponent;
     for (const char *zero = start; significant > SAFE_DIGITS && (*zero == '0' || *zero == decimal);)
@@ -176,7 +197,7 @@ const char *scan_plain_number(const char *at, char decimal, plain_number *parsed
     if (*at == 'e' || *at == 'E') {
         const int sign = *++at == '-' ? -1 : 1;
         at += *at == '-' || *at == '+';
-        const int64_t digits = scan_digits(&at, &power);
+        const int64_t digits = scan_digits(&at, end, &power);
         if (digits < 1 || digits > 3)
             return NULL;
         exponent += sign * (int64_t)power;

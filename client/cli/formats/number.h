@@ -23,9 +23,10 @@ typedef struct plain_number {
     bool is_integer;
 } plain_number;
 
-/* As parse_number, but only for the likes of -12.5e3, at the start of a text that something else
- * ends. Gives where the number ends, or NULL if it is not of that kind or would take long. */
-const char *scan_plain_number(const char *at, char decimal, plain_number *parsed);
+/* As parse_number, but only for the likes of -12.5e3, at the start of a text whose last byte is no
+ * part of one. Gives where the number ends, or NULL if it is not of that kind or would take long.
+ */
+const char *scan_plain_number(const char *at, const char *end, char decimal, plain_number *parsed);
 
 /* Floats are rounded. False if the value is out of the type's range, or not whole for an integer.
  */

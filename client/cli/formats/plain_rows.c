@@ -22,6 +22,7 @@ static size_t row_bytes(const plain_form *form)
 
 typedef struct row_so_far {
     int64_t first, integers; /* the index of its first element */
+    const char *limit;       /* of the text */
     bool is_filled;
 } row_so_far;
 
@@ -88,7 +89,7 @@ static inline const char *take_cell(const plain_form *form, const char *at, int6
     plain_number n;
     const bool is_quoted = *at == '"';
     const char *end =
-        place == LEFT_OUT ? NULL : scan_plain_number(at + is_quoted, form->decimal, &n);
+        place == LEFT_OUT ? NULL : scan_plain_number(at + is_quoted, r->limit, form->decimal, &n);
     if (!end ||
         (is_quoted ? *end++ != '"' : *end != form->delimiter && (unsigned char)*end > '\r') ||
         !(form->is_decimal_known || n.is_integer) ||
@@ -122,7 +123,7 @@ static bool take_row(const plain_form *form, stretch *s)
     if (s->rows >= form->most_rows || (form->may_be_one_column && !is_pair_of_counts(s->at)))
         return false;
     const char *at = s->at;
-    row_so_far r = {s->rows * form->width};
+    row_so_far r = {s->rows * form->width, .limit = s->end};
     for (int64_t i = 0, last = form->cell_count - 1; i <= last; i++) {
         if (!(at = take_cell(form, skip_spaces(at), form->places[i], &r)))
             return false;
