@@ -154,6 +154,16 @@ typedef struct keying {
     bool last;     /* of equal values, the highest position wins */
 } keying;
 
+/* Rows of a tensor of `count` elements, whose positions are their offsets in it. Its type is as
+ * wide as half a key, or the key is an I64. */
+typedef struct keyed_rows {
+    element type;
+    bool skip_nan;
+    const char *tensor;
+    int64_t count;
+    int64_t first, width, rows, row_step;
+} keyed_rows;
+
 /* Looking for the first extreme along the middle axis of a block. NaN wins unless it is skipped. */
 typedef struct search {
     element type;
@@ -233,6 +243,10 @@ typedef struct kernels {
     /* Keys for values at positions first + offsets[i]. */
     void (*make_keys)(const keying *how, void *keys, const void *values, const int64_t *offsets,
                       int64_t first, int64_t count);
+
+    /* The same for the first greatest value, into dense scratch. A skipped NaN gets the lowest key.
+     */
+    void (*key_rows)(const keyed_rows *job, void *keys);
 
     /* The positions in keys; -1 for the lowest integer, which no value makes. */
     void (*read_keys)(const keying *how, int64_t *positions, const void *keys, int64_t count);

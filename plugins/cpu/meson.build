@@ -41,6 +41,7 @@ foreach name, flags : instruction_sets
   kernels += static_library('folds-' + name,
     'kernels/deviate.c',
     'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c', 'kernels/search.c', 'kernels/strips.c',
+    'kernels/pool_keys.c',
     c_args: args + [sanitized ? '-O1' : '-O2'],
     include_directories: includes,
   )

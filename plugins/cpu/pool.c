@@ -31,6 +31,37 @@ static void locate_input(const pool_tile *t, bool at_once, int lanes, stage *s, 
     s->box = r->box;
 }
 
+/* Writes the keys of the box's axes from d inwards, and returns their end. */
+static char *key_axes(const pool_tile *t, const box *b, int d, keyed_rows job, char *keys)
+{
+    const int64_t *stride = t->plan->input_stride;
+    if (d < b->rank) {
+        for (int64_t i = 0; i < b->extent[d]; i++, job.first += stride[d])
+            keys = key_axes(t, b, d + 1, job, keys);
+        return keys;
+    }
+    t->tile.worker->kernels->key_rows(&job, keys);
+    return keys + job.rows * job.width * (size_of(job.type) == 8 ? 16 : 8);
+}
+
+/* Does what lifting would, in one step, since a position is the offset of its value. */
+static view keys_of(const pool_tile *t, const pass *p, const region *r)
+{
+    const pool_plan *plan = t->plan;
+    const goal *g = &plan->recipe.goal;
+    keyed_rows job = {g->source, g->skip_nan, t->input, plan->input_count, r->first_position, 1, 1};
+    box outer = r->box;
+    while (outer.rank > 0 && job.width == plan->input_stride[outer.rank - 1])
+        job.width *= outer.extent[--outer.rank];
+    if (outer.rank > 0) {
+        job.rows = outer.extent[--outer.rank];
+        job.row_step = plan->input_stride[outer.rank];
+    }
+    char *keys = scratch_take(t->tile.worker, box_count(&r->box), p->folder.first->lane);
+    key_axes(t, &outer, 0, job, keys);
+    return dense_view(&r->box, keys);
+}
+
 static void *fold_tile(tile *base, const pass *p, const void *centre, bool final)
 {
     (void)centre;
@@ -43,7 +74,10 @@ static void *fold_tile(tile *base, const pass *p, const void *centre, bool final
     stage s;
     region r;
     locate_input(t, at_once, lanes_of(w->kernels, p->folder.first), &s, &r);
-    s.view = lift(w, &t->plan->recipe.goal, p, &r);
+    const goal *g = &t->plan->recipe.goal;
+    const bool in_one_step =
+        p->prelude == KEY && size_of(p->carrier) == td_max(size_of(g->source), 4);
+    s.view = in_one_step ? keys_of(t, p, &r) : lift(w, g, p, &r);
     const memo_key key = {p, r.needs_slack ? ~shape_of(t) : shape_of(t)};
     if (!tape_replay(w, key, s.view.data, final ? base->place : totals)) {
         const view target = final ? strided_view(&base->box, base->place, base->tensor_stride)

@@ -23,4 +23,5 @@ DECLARE_KERNEL(blank);
 DECLARE_KERNEL(search_rows);
 DECLARE_KERNEL(search_runs);
 DECLARE_KERNEL(make_keys);
+DECLARE_KERNEL(key_rows);
 DECLARE_KERNEL(read_keys);

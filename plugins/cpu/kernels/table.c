@@ -37,5 +37,6 @@ const kernels LOCAL(kernels) = {
     .search_rows = LOCAL(search_rows),
     .search_runs = LOCAL(search_runs),
     .make_keys = LOCAL(make_keys),
+    .key_rows = LOCAL(key_rows),
     .read_keys = LOCAL(read_keys),
 };
