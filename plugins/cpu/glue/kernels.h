@@ -108,9 +108,6 @@ typedef struct glue_kernels {
     void (*lowest_in_columns)(int size, void *lowest, const void *keys, int64_t rows,
                               int64_t columns);
 
-    /* The position of the first lowest key in each of `count` runs. length >= MOST_LANES. */
-    void (*best_in_runs)(int size, int64_t *best, const void *keys, int64_t count, int64_t length);
-
     /* For each column, the rows of its k lowest keys in order, as a matrix of integers of the same
      * size. k <= MOST_LANES, which divides `columns`. */
     void (*best_in_columns)(int size, void *best, const void *keys, int64_t rows, int64_t columns,

@@ -14,12 +14,15 @@ bool glue_plan_init(glue_plan *plan, const kernels *core, const td_job *job)
         [TD_OP_SOFTMAX] = {plan_softmax, run_softmax},
         [TD_OP_TOP_K] = {plan_top_k, run_top_k},
     };
+    static const struct glue_op top_one = {plan_top_one, run_top_one};
     if (job->op.kind >= TD_OP_END || !ops[job->op.kind].plan)
         return false;
     *plan = (glue_plan){{core, core->glue}};
     if (td_shape_elements(&job->outputs[0].shape) > 0) {
-        plan->run = ops[job->op.kind].run;
-        plan->seconds = streaming_seconds(job) + ops[job->op.kind].plan(plan, job);
+        const bool one_winner = job->op.kind == TD_OP_TOP_K && job->op.top_k.k == 1;
+        const struct glue_op *op = one_winner ? &top_one : &ops[job->op.kind];
+        plan->run = op->run;
+        plan->seconds = streaming_seconds(job) + op->plan(plan, job);
     }
     return true;
 }

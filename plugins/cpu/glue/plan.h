@@ -5,6 +5,7 @@
 #include "plugins/cpu/glue/cast.h"
 #include "plugins/cpu/glue/lines.h"
 #include "plugins/cpu/glue/nest.h"
+#include "plugins/cpu/reduce.h"
 
 /* cast and sigmoid */
 typedef struct unary_plan {
@@ -46,6 +47,11 @@ typedef struct top_k_plan {
     bool smallest;
 } top_k_plan;
 
+typedef struct top_one_plan {
+    reduce_plan search;
+    td_lines lines;
+} top_one_plan;
+
 typedef struct glue_plan glue_plan;
 typedef double glue_plan_fn(glue_plan *plan, const td_job *job);
 typedef void glue_run_fn(session *s, const glue_plan *plan);
@@ -60,11 +66,12 @@ struct glue_plan {
         nest transpose; /* strides of the input and the output, in bytes */
         softmax_plan softmax;
         top_k_plan top_k;
+        top_one_plan top_one;
     };
 };
 
-glue_plan_fn plan_unary, plan_binary, plan_transpose, plan_softmax, plan_top_k;
-glue_run_fn run_unary, run_binary, run_transpose, run_softmax, run_top_k;
+glue_plan_fn plan_unary, plan_binary, plan_transpose, plan_softmax, plan_top_k, plan_top_one;
+glue_run_fn run_unary, run_binary, run_transpose, run_softmax, run_top_k, run_top_one;
 
 /* False if the job is no glue op. */
 bool glue_plan_init(glue_plan *plan, const kernels *core, const td_job *job);

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#include "plugins/cpu/glue/gather.h"
+
 enum {
     CHUNK = 1024,
     CHALLENGERS = 2048,  /* elements compared at a time */
@@ -35,23 +37,6 @@ static int64_t worst_key(const shortlist *s)
 static int64_t crowd(const shortlist *s)
 {
     return 2 * s->k + FEW;
-}
-
-void gather(int size, void *target, const void *source, const int64_t *positions, int64_t step,
-            int64_t shift, int64_t count)
-{
-#define GATHER_CASE(type)                                                                  \
-    case sizeof(type):                                                                     \
-        for (int64_t i = 0; i < count; i++)                                                \
-            ((type *)target)[i] = ((const type *)source)[positions[i] * step + i * shift]; \
-        break;
-    switch (size) {
-        GATHER_CASE(uint8_t)
-        GATHER_CASE(uint16_t)
-        GATHER_CASE(uint32_t)
-        GATHER_CASE(uint64_t)
-    default: break;
-    }
 }
 
 void shortlist_init(shortlist *s, int64_t length)
@@ -184,7 +169,7 @@ static void admit_challengers(shortlist *s, const char *line, int64_t first, int
     const int64_t found = s->tools.glue->find_zeros(positions, lost + early, first, count);
     if (found == 0)
         return;
-    gather(size, s->chunk_keys, line, positions, 1, 0, found);
+    gather(size, s->chunk_keys, line, (picks){positions, found, first + count, 1});
     make_keys(s, (char *)s->keys + s->count * s->size, s->chunk_keys, found);
     s->count += found;
 }

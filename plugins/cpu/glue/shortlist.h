@@ -24,7 +24,3 @@ void shortlist_init(shortlist *s, int64_t length);
 
 /* Writes the positions of the k best, best first. */
 void shortlist_select(shortlist *s, int64_t *best, const char *line, int64_t length);
-
-/* Copies source[positions[i] * step + i * shift] for each i. */
-void gather(int size, void *target, const void *source, const int64_t *positions, int64_t step,
-            int64_t shift, int64_t count);

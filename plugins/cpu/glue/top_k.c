@@ -4,20 +4,15 @@
  * among their winners. */
 #include <math.h>
 
+#include "plugins/cpu/glue/gather.h"
 #include "plugins/cpu/glue/plan.h"
 #include "plugins/cpu/glue/shortlist.h"
 
 enum { TILE = 4096, SHORTEST_SEGMENT = 1 << 18, SEGMENT_PER_WINNER = 4096 };
 
-/* One winner from a run that fits a tile needs no shortlist. */
-static bool is_plain_search(td_lines lines, int64_t k)
-{
-    return k == 1 && lines.inner == 1 && lines.length >= 2 * MOST_LANES && lines.length <= TILE;
-}
-
 static line_tiling tiling_for(td_lines lines, int64_t k, bool may_cut)
 {
-    const bool across = k <= MOST_LANES && !is_plain_search(lines, k) &&
+    const bool across = k <= MOST_LANES &&
                         lines.outer * lines.inner >= MOST_LANES &&
                         lines.length <= (lines.inner >= MOST_LANES ? 1024 : 256) / k;
     const int64_t segments =
@@ -39,8 +34,6 @@ double plan_top_k(glue_plan *plan, const td_job *job)
     const int64_t count = td_shape_elements(&job->inputs[0].shape);
     if (p->tiling.across)
         return pass_seconds(plan->tools, 4 + k, count, p->input.to) + line_count * k * 1e-9;
-    if (is_plain_search(lines, p->k))
-        return pass_seconds(plan->tools, 4, count, p->input.to) + line_count * 10e-9;
     const double per_winner =
         size_of(p->input.to) * (2e-9 + 0.6e-9 * log2((double)lines.length / k));
     return pass_seconds(plan->tools, 2, count, p->input.to) + line_count * (50e-9 + k * per_winner);
@@ -78,16 +71,7 @@ static void select_across(worker *w, const contest *r, const line_tile *tile, co
     tools.glue->best_in_columns(size_of(type), rows, keys, tile->length, lines, p->k);
     cast_row(tools, &(casting){signed_like(type), I64}, indices, rows, p->k * lines);
     for (int64_t at = 0; at < p->k * lines; at += lines)
-        gather(size, values + at * size, input, indices + at, lines, 1, lines);
-}
-
-static void search_runs(worker *w, const glue_plan *plan, const line_tile *tile, const char *input,
-                        char *values, int64_t *indices)
-{
-    const casting *cast = &plan->top_k.input;
-    const void *keys = keys_of(w, plan, input, tile->planes * tile->length);
-    plan->tools.glue->best_in_runs(size_of(cast->to), indices, keys, tile->planes, tile->length);
-    gather(size_of(cast->from), values, input, indices, 1, tile->length, tile->planes);
+        gather(size, values + at * size, input, (picks){indices + at, lines, tile->length, lines, 1});
 }
 
 static void select_along(shortlist *list, const line_tile *tile, const char *input, char *values,
@@ -96,7 +80,7 @@ static void select_along(shortlist *list, const line_tile *tile, const char *inp
     const int size = size_of(list->input.from);
     for (int64_t line = 0; line < tile->planes * tile->width; line++) {
         shortlist_select(list, indices, input, tile->length);
-        gather(size, values, input, indices, 1, 0, list->k);
+        gather(size, values, input, (picks){indices, list->k, tile->length, 1});
         for (int64_t i = 0; tile->start > 0 && i < list->k; i++)
             indices[i] += tile->start;
         input += tile->length * size;
@@ -119,8 +103,7 @@ static void contest_task(worker *w, const void *context, int64_t first, int64_t 
     void *value_room = take_staging(w, t, p->k, p->input.from),
          *index_room = take_staging(w, t, p->k, I64);
     shortlist list = {w, tools, p->input, p->smallest, p->k};
-    const bool searches = is_plain_search(t->lines, p->k);
-    if (!t->across && !searches)
+    if (!t->across)
         shortlist_init(&list, longest_segment(t));
 
     for (int64_t number = first; number < first + count; number++) {
@@ -136,8 +119,6 @@ static void contest_task(worker *w, const void *context, int64_t first, int64_t 
         const scratch_mark mark = w->top;
         if (t->across)
             select_across(w, r, &tile, input, values, indices);
-        else if (searches)
-            search_runs(w, r->plan, &tile, input, values, indices);
         else
             select_along(&list, &tile, input, values, indices);
         scratch_release(w, mark);
@@ -174,6 +155,6 @@ void run_top_k(session *s, const glue_plan *plan)
     const int64_t per_plane = p->k * lines.inner;
     for (int64_t i = 0; s->failure == TD_OK && i < lines.outer * per_plane; i++)
         last.indices[i] =
-            heats.indices[(i / per_plane * lines.length + last.indices[i]) * lines.inner +
+            heats.indices[(i / per_plane * lines.length + position_within(last.indices + i, lines.length)) * lines.inner +
                           i % lines.inner];
 }

@@ -23,7 +23,7 @@
     EXTREMES(X, U16, AS_IS, U16, TUNED)     \
     EXTREMES(X, I32, AS_IS, I32, TUNED)     \
     EXTREMES(X, U32, AS_IS, U32, false)     \
-    EXTREMES(X, I64, AS_IS, I64, false)     \
+    EXTREMES(X, I64, AS_IS, I64, TUNED)     \
     EXTREMES(X, U64, AS_IS, U64, false)     \
     EXTREMES(X, F16, ORDERED, I16, TUNED)   \
     EXTREMES(X, BF16, ORDERED, I16, TUNED)  \

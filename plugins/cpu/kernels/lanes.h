@@ -38,18 +38,27 @@ ALWAYS_INLINE vec combine_wide(element lane, combiner op, vec a, vec b)
     for (int i = 0; i < WIDE_LANES; i++) {
         if (lane == FEXT)
             x.reals[i] = op == SUM ? x.reals[i] + y.reals[i] : x.reals[i] * y.reals[i];
-        else if (op == SUM)
+        else
             __builtin_add_overflow(x.integers[i], y.integers[i], &x.integers[i]);
-        else if (y.integers[i] > x.integers[i])
-            x.integers[i] = y.integers[i];
     }
     return x.all;
+}
+
+/* The high halves decide, and where they are equal the low ones do, without a sign. */
+ALWAYS_INLINE vec greater_i128(vec a, vec b)
+{
+    const vec unsigning = vec_zip(8, false, vec_splat(8, UINT64_C(1) << 63), (vec){0});
+    const vec more = (a ^ unsigning) > (b ^ unsigning);
+    const vec wins = more | ((a == b) & vec_zip(8, false, more, more));
+    return vec_select(vec_zip(8, true, wins, wins), a, b);
 }
 
 ALWAYS_INLINE vec combine(flavour f, vec a, vec b)
 {
     if (f.op == UNBOUNDED_SUM)
         return vec_add_unbounded(a, b);
+    if (f.lane == I128 && f.op == MAXIMUM)
+        return greater_i128(a, b);
     if (size_of(f.lane) == 16)
         return combine_wide(f.lane, f.op, a, b);
     if (f.op == SUM)
@@ -58,9 +67,15 @@ ALWAYS_INLINE vec combine(flavour f, vec a, vec b)
         return vec_multiply(f.lane, a, b);
     if ((f.lane != I64 && f.lane != U64) || VEC_BYTES == 64)
         return vec_extreme(f.lane, f.op == MAXIMUM, a, b);
+#ifdef ISA_avx512
+    if (f.lane == I64)
+        return f.op == MAXIMUM ? MM(max_epi64)(a, b) : MM(min_epi64)(a, b);
+    return f.op == MAXIMUM ? MM(max_epu64)(a, b) : MM(min_epu64)(a, b);
+#else
     const vec a_greater =
         f.lane == I64 ? (vec)((vec_i64)a > (vec_i64)b) : (vec)((vec_u64)a > (vec_u64)b);
     return f.op == MAXIMUM ? vec_select(a_greater, a, b) : vec_select(a_greater, b, a);
+#endif
 }
 
 /* The lanes that combining with changes nothing. */

@@ -119,58 +119,30 @@ void GLUE(lowest_in_columns)(int size, void *lowest, const void *keys, int64_t r
     IN_SIZE(size, lowest_in_columns, lowest, keys, rows, columns);
 }
 
-ALWAYS_INLINE void best_in_runs(int size, int64_t *best, const char *keys, int64_t count,
-                                int64_t length)
-{
-    const ptrdiff_t bytes = length * size, last = bytes - VEC_BYTES;
-    for (int64_t run = 0; run < count; run++, keys += bytes) {
-        vec least = vec_load(keys + last);
-        for (ptrdiff_t at = 0; at < last; at += VEC_BYTES)
-            least = lower(size, least, vec_load(keys + at));
-        UNROLLED for (int unit = size; unit < VEC_BYTES; unit *= 2) least =
-            lower(size, vec_zip(unit, false, least, least), vec_zip(unit, true, least, least));
-        uint32_t found = 0;
-        int64_t i = -STRETCH / size;
-        while (!found) {
-            i += STRETCH / size;
-            found = at_most(size, keys + i * size, length - i, least);
-        }
-        best[run] = i + __builtin_ctz(found);
-    }
-}
-
-void GLUE(best_in_runs)(int size, int64_t *best, const void *keys, int64_t count, int64_t length)
-{
-    IN_SIZE(size, best_in_runs, best, keys, count, length);
-}
-
-ALWAYS_INLINE void swap_where(vec mask, vec *a, vec *b)
-{
-    const vec difference = (*a ^ *b) & mask;
-    *a ^= difference;
-    *b ^= difference;
-}
-
-/* An insertion sort in each lane: from the first place that a key beats, the rest move down. */
+/* An insertion sort in each lane: from the first place that a key reaches, the rest move down. Rows
+ * come last first, so the earlier of equal keys ends ahead. Unrolling keeps places in registers. */
 ALWAYS_INLINE void best_in_columns(int size, char *best, const char *keys, int64_t rows,
                                    int64_t columns, int64_t k)
 {
     for (int64_t at = 0; at < columns * size; at += VEC_BYTES) {
         vec best_keys[MOST_LANES], best_rows[MOST_LANES];
-        for (int64_t row = 0; row < rows; row++) {
+        UNROLLED for (int place = 0; place < MOST_LANES; place++) best_keys[place] =
+            best_rows[place] = vec_splat(size, size == 4 ? INT32_MAX : INT64_MAX);
+        for (int64_t row = rows - 1; row >= 0; row--) {
             const vec key = vec_load(keys + row * columns * size + at);
             vec moving_key = key, moving_row = vec_splat(size, (uint64_t)row);
-            for (int64_t place = 0; place < td_min(row, k); place++) {
-                const vec beaten = vec_less(size, key, best_keys[place]);
-                swap_where(beaten, &moving_key, &best_keys[place]);
-                swap_where(beaten, &moving_row, &best_rows[place]);
-            }
-            if (row < k) {
-                best_keys[row] = moving_key;
-                best_rows[row] = moving_row;
+            UNROLLED for (int place = 0; place < MOST_LANES; place++)
+            {
+                if (place == k)
+                    break;
+                const vec held_key = best_keys[place], held_row = best_rows[place];
+                best_keys[place] = vec_where_less(size, held_key, key, held_key, moving_key);
+                best_rows[place] = vec_where_less(size, held_key, key, held_row, moving_row);
+                moving_key = vec_where_less(size, held_key, key, moving_key, held_key);
+                moving_row = vec_where_less(size, held_key, key, moving_row, held_row);
             }
         }
-        for (int64_t place = 0; place < k; place++)
+        UNROLLED for (int place = 0; place < MOST_LANES; place++) if (place < k)
             vec_store(best + place * columns * size + at, best_rows[place]);
     }
 }
