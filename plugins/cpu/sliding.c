@@ -78,7 +78,8 @@ void fold_in_stages(worker *w, const nest *n, int64_t stage)
     read_from(&late, &early, &later);
     late.taps /= stage;
     late.tap_step *= stage;
-    if (late.taps > MOST_TAPS && late.tap_step >= lanes_of(w->kernels, later.first))
+    if (late.taps > MOST_TAPS && later.first->stacks &&
+        late.tap_step >= lanes_of(w->kernels, later.first))
         fold_rows_as_stacks(w, &late);
     else
         run_nest(w, late);
