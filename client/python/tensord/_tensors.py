@@ -62,7 +62,7 @@ def _as_array(source: Any) -> Array:
     return np.asarray(source)
 
 
-def describe(source: object, tensor: Message) -> Array | None:
+def describe(source: Any, tensor: Message) -> Array | None:
     """Fills in all of a Tensor but its data, and gives the array that has those, if any."""
     if isinstance(source, Resident):
         tensor.resident = source.name
@@ -73,6 +73,7 @@ def describe(source: object, tensor: Message) -> Array | None:
         if source.quant:
             fill(tensor, {"quant": source.quant})
         source, name = source.array, source.dtype
+    array: Array
     array, name = (source, name) if type(source) is np.ndarray else _convert(source, name)
     tensor.dtype = _dtype_number(array.dtype, name)
     tensor.shape.extend(array.shape)

@@ -85,7 +85,9 @@ def report(size: str, rounds: list[tuple[Case, list[Figures]]], names: list[str]
             cells[name] = f"{mark}{number(us[name])} ({multiple:.1f}){mark}"
         rows.append([case.name, number(us["op"]), number(us["PyTorch"]), *cells.values()])
     means = (f"({statistics.geometric_mean(m):.1f})" if m else "" for m in multiples.values())
-    yield from table([size, "Op", "PyTorch", *names], [*rows, ["Geometric mean", "", "", *means]], 1)
+    yield from table(
+        [size, "Op", "PyTorch", *names], [*rows, ["Geometric mean", "", "", *means]], 1
+    )
     yield f"In these floors: {', '.join(f'{key} {number(us)}' for key, us in alike.items())}.\n"
 
 

@@ -59,7 +59,7 @@ class Case:
         *parts, rest = np.split(np.frombuffer(data, np.uint8), ends)
         for part, expected in zip(parts, self.expected, strict=True):
             got, flat = part.view(expected.dtype), expected.ravel()
-            tolerance = 50 * np.finfo(got.dtype).eps if got.dtype.kind == "f" else 0
+            tolerance = 50 * float(np.finfo(got.dtype).eps) if got.dtype.kind == "f" else 0
             if len(rest) or not (np.array_equal(got, flat) or np.allclose(got, flat, tolerance, 0)):
                 raise SystemExit(f"{self.name}: the result is wrong")
 

@@ -7,7 +7,7 @@ import json
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -74,12 +74,13 @@ def python(bench: Bench, case: Case) -> Outcome:
     async def together() -> Any:
         return await asyncio.gather(*(run(bench.async_client) for _ in range(case.in_flight)))
 
-    call = {
+    calls: dict[str, Callable[[], Any]] = {
         "call": lambda: run(bench.client),
         "stream": lambda: bench.loop.run_until_complete(together())[-1],
         "put": lambda: bench.client.put("x", case.inputs["x"]) and [],
         "get": lambda: [bench.client.get("x")],
-    }[case.kind]
+    }
+    call = calls[case.kind]
     return bench.time(call) / case.in_flight, joined(call())
 
 
