@@ -54,6 +54,7 @@ typedef struct line_set {
     int64_t count, length;
     const char *upcoming[2]; /* memory of up to the same size, to prefetch while computing */
     int64_t offset;          /* as in binary_rows */
+    int64_t pitch;           /* elements from one row of that matrix to the next */
 } line_set;
 
 typedef struct glue_kernels {

@@ -38,6 +38,7 @@ typedef struct binary_plan {
 typedef struct softmax_plan {
     line_tiling tiling;
     casting input, output;
+    bool unstaged; /* a full tile is computed where it lies, across the tensors */
 } softmax_plan;
 
 typedef struct top_k_plan {

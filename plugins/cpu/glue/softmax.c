@@ -12,6 +12,8 @@ enum {
     /* Longer lines would not stay in a core's cache until they are divided. */
     LONGEST_RUN_BYTES = 256 << 10,
     LONGEST_ACROSS = 1024,
+    /* Rows a multiple of this apart compete for a few sets of the cache, and are copied first. */
+    CLASHING_BYTES = 512,
 };
 
 double plan_softmax(glue_plan *plan, const td_job *job)
@@ -29,6 +31,8 @@ double plan_softmax(glue_plan *plan, const td_job *job)
     p->tiling = line_tiling_of(lines, across, segments, TILE_BYTES / size_of(lane));
     p->input = casting_from(&job->inputs[0], lane);
     p->output = (casting){lane, output};
+    p->unstaged = across && segments == 1 && changes_nothing(&p->input) &&
+                  lines.inner * size_of(lane) % CLASHING_BYTES != 0;
 
     const int64_t count = td_shape_elements(&job->inputs[0].shape);
     const double passes =
@@ -54,6 +58,7 @@ static line_set lines_of(const softmax_plan *p, const td_run *run, const line_ti
 {
     const line_tiling *t = &p->tiling;
     line_set lines = {p->input.to, t->across, staged_lines(t, tile), tile->length, {work, work}};
+    lines.pitch = lines.count;
     if (is_staged_in_place(t) && changes_nothing(&p->output))
         lines.offset = tile_offset(t, tile);
     if (is_one_run(t)) {
@@ -106,6 +111,24 @@ static void softmax_tile(const softmax_run *r, const td_run *run, const line_til
     store_tile(tools, t, tile, size, b.output, output);
 }
 
+static void softmax_unstaged(const glue_plan *plan, const td_run *run, const line_tile *tile,
+                             const line_tile *next, buffers b)
+{
+    const line_tiling *t = &plan->softmax.tiling;
+    const element type = plan->softmax.input.to;
+    const int64_t here = tile_offset(t, tile) * size_of(type),
+                  ahead = tile_offset(t, next) * size_of(type);
+    char *input = run->inputs[0].host, *output = run->outputs[0].host;
+    const line_set lines = {type,
+                            true,
+                            tile->width,
+                            tile->length,
+                            {input + ahead, output + ahead},
+                            .pitch = t->lines.inner};
+    plan->tools.glue->exponentiate_lines(&lines, output + here, input + here, b.peaks, b.totals);
+    plan->tools.glue->divide_lines(&lines, output + here, b.totals);
+}
+
 static void tiles_task(worker *w, const void *context, int64_t first, int64_t count)
 {
     const softmax_run *r = context;
@@ -126,7 +149,10 @@ static void tiles_task(worker *w, const void *context, int64_t first, int64_t co
     for (int64_t number = first + 1; number <= first + count; number++) {
         checkpoint(w);
         const line_tile next = number < first + count ? line_tile_at(t, number) : tile;
-        softmax_tile(r, w->session->run, &tile, &next, b);
+        if (p->unstaged && tile.width == most_lines(t))
+            softmax_unstaged(r->plan, w->session->run, &tile, &next, b);
+        else
+            softmax_tile(r, w->session->run, &tile, &next, b);
         tile = next;
     }
 }

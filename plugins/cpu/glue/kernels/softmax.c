@@ -10,11 +10,6 @@
 /* Vectors that are added plainly. The sum of the groups is compensated. */
 enum { GROUP = 32 };
 
-ALWAYS_INLINE vec splat_real(element type, double value)
-{
-    return type == F32 ? (vec)((vec_f32){0} + (float)value) : (vec)((vec_f64){0} + value);
-}
-
 /* Gives the sum or the maximum in every lane. */
 ALWAYS_INLINE vec fold_lanes(element type, bool max, vec v)
 {
@@ -29,7 +24,7 @@ ALWAYS_INLINE vec fold_lanes(element type, bool max, vec v)
 /* It may miss a NaN, which then spoils the total instead. */
 ALWAYS_INLINE vec peak_of(element type, const char *source, ptrdiff_t step, int64_t count)
 {
-    vec even = splat_real(type, type == F32 ? -FLT_MAX : -DBL_MAX), odd = even;
+    vec even = vec_real(type, type == F32 ? -FLT_MAX : -DBL_MAX), odd = even;
     for (; count >= 4; count -= 4, source += 4 * step) {
         even = vec_extreme(
             type, true, vec_extreme(type, true, vec_load(source), vec_load(source + step)), even);
@@ -70,8 +65,8 @@ ALWAYS_INLINE vec exponentiate(element type, line_set lines, char *target, const
 ALWAYS_INLINE void exponentiate_across(element type, line_set lines, char *target,
                                        const char *source, char *peaks, char *totals)
 {
-    const ptrdiff_t pitch = lines.count * size_of(type);
-    for (ptrdiff_t at = 0; at < pitch; at += VEC_BYTES) {
+    const ptrdiff_t pitch = lines.pitch * size_of(type);
+    for (ptrdiff_t at = 0; at < lines.count * size_of(type); at += VEC_BYTES) {
         const vec peak = peak_of(type, source + at, pitch, lines.length);
         vec_store(peaks + at, peak);
         vec_store(totals + at,
@@ -112,8 +107,8 @@ ALWAYS_INLINE vec reciprocal(element type, vec v)
 
 ALWAYS_INLINE void divide_across(element type, line_set lines, char *values, const char *divisors)
 {
-    const ptrdiff_t pitch = lines.count * size_of(type), end = lines.length * pitch;
-    for (ptrdiff_t first = 0; first < pitch; first += VEC_BYTES) {
+    const ptrdiff_t pitch = lines.pitch * size_of(type), end = lines.length * pitch;
+    for (ptrdiff_t first = 0; first < lines.count * size_of(type); first += VEC_BYTES) {
         const vec factor = reciprocal(type, vec_load(divisors + first));
         for (ptrdiff_t at = first; at < end; at += pitch)
             vec_store(values + at, vec_multiply(type, vec_load(values + at), factor));
