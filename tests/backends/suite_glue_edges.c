@@ -224,6 +224,29 @@ static void matrix_sizes(harness *h)
                                       .seed = rows + columns});
 }
 
+/* A client can write to an output in shared memory during a run. Here each value lands on the next
+ * index, so a plugin that trusted the indices it reads back would fault. */
+static void spoilt_indices(harness *h)
+{
+    enum { LINES = 2, LENGTH = 50, MOST = 3 };
+    int64_t input[LINES * LENGTH], outputs[LINES * MOST + 1];
+    for (size_t i = 0; i < TD_COUNT(input); i++)
+        input[i] = INT64_C(1) << 55;
+    for (int64_t k = 1; k <= MOST; k++) {
+        if (!is_due(h))
+            continue;
+        td_job job;
+        td_error error;
+        td_code code = td_op_resolve(&(td_op)TOP_K(k), &(td_spec)SHAPE(TD_INT64, 2, LINES, LENGTH),
+                                     1, &job, &error);
+        if (code == TD_OK)
+            code = run_job(&h->serial, h->device, &job, (void *[]){input},
+                           (void *[]){outputs + 1, outputs}, &error);
+        if (!tally_up(&h->tally, code))
+            printf("FAILED top-k whose indices change\n    %s\n", error.message);
+    }
+}
+
 void suite_glue_edges(harness *h)
 {
     known_answers(h);
@@ -232,4 +255,5 @@ void suite_glue_edges(harness *h)
     wide_quotients(h);
     long_lines(h);
     matrix_sizes(h);
+    spoilt_indices(h);
 }
