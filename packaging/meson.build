@@ -2,6 +2,7 @@ prefix = get_option('prefix')
 config_file = prefix / get_option('sysconfdir') / 'tensord/tensord.conf'
 model_dir = prefix / get_option('localstatedir') / 'lib/tensord/models'
 install_emptydir(model_dir)
+install_emptydir(plugin_dir / 'isolated')
 
 import('pkgconfig').generate(
   name: 'tensord-plugin',

@@ -1,6 +1,9 @@
 # Three replicas, with TLS and bearer tokens. They need two secrets:
 #   kubectl create secret tls tensord-tls --cert=server.pem --key=server.key
 #   kubectl create secret generic tensord-tokens --from-file=tokens
+# The certificate must be for the name that clients call, such as tensord.default.svc. After a change
+# to a secret or to the config, restart the pods, or keep their resident tensors with a reload:
+#   kubectl exec POD -- sh -c 'kill -HUP 1'
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -60,6 +63,7 @@ spec:
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
+            timeoutSeconds: 2
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 10
