@@ -4,6 +4,7 @@ plugins_from_bin = run_command('realpath', '--canonicalize-missing', '--no-symli
   '--relative-to', prefix / get_option('bindir'), prefix / plugin_dir,
   check: true,
 ).stdout().strip()
+configure_file(output: 'paths.h', configuration: {'TD_PLUGINS_FROM_BIN': '"@0@"'.format(plugins_from_bin)})
 
 # Each folder adds to these.
 daemon_sources = files(
@@ -15,10 +16,7 @@ foreach folder : ['access', 'backends', 'inference', 'models', 'ops', 'rpc', 'sc
 endforeach
 
 daemon = declare_dependency(
-  link_with: static_library('tddaemon', daemon_sources,
-    c_args: '-DTD_PLUGINS_FROM_BIN="@0@"'.format(plugins_from_bin),
-    dependencies: daemon_dependencies,
-  ),
+  link_with: static_library('tddaemon', daemon_sources, dependencies: daemon_dependencies),
   dependencies: daemon_dependencies,
 )
 

@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "core/parse.h"
 #include "daemon/machine.h"
+#include "daemon/paths.h"
 #include "host/workers.h"
 #include "proto/channel.h"
 

@@ -19,6 +19,7 @@ def bootstrap(root, debs):
         "--variant=apt",
         "--include=systemd,systemd-sysv,libpam-systemd,dbus",
         "--dpkgopt=force-unsafe-io",
+        *(f"--dpkgopt=path-exclude=/usr/share/{each}/*" for each in ("doc", "locale", "man")),
         '--aptopt=APT::Install-Recommends "false"',
         "--skip=cleanup/apt",
         f"--customize-hook={download}",
@@ -79,8 +80,7 @@ def boot(root, binds):
     cgroup.mkdir()
     try:
         with running(*join, *unshare, *nspawn) as outer:
-            wait_until(find_init)
-            machine = Machine(root, find_init())
+            machine = Machine(root, wait_until(find_init))
             machine("systemctl is-system-running --wait", status=None)
             yield machine
     finally:

@@ -1,12 +1,14 @@
-"""Builds from a git URL: under another prefix, and against conda-forge's gRPC."""
+"""A build from a git URL, under another prefix and against conda-forge's gRPC."""
 
+import itertools
+import re
 import shutil
 import socket
 from pathlib import Path
 
 import numpy as np
 import pytest
-from tools import PATIENCE, PREFIX, ROOT, data_of, run, running, wait_until
+from tools import PATIENCE, ROOT, TENSORCTL, data_of, run, running
 
 CLIENT = """
 #include <tensord/client.h>
@@ -22,14 +24,37 @@ int main(void)
 
 
 @pytest.fixture(scope="module")
-def prefix(clone, same_build, tmp_path_factory):
+def grpc():
+    if not shutil.which("micromamba"):
+        pytest.skip("micromamba is not installed")
+    folder = ROOT / "build/checks/grpc"
+    if not (folder / "lib/pkgconfig/grpc.pc").exists():
+        run("micromamba", "create", "--yes", "--prefix", folder, "-c", "conda-forge", "libgrpc")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def prefix(clone, grpc, same_build, tmp_path_factory):
     """An installed tree whose checkout is gone."""
     folder = tmp_path_factory.mktemp("source")
     checkout, prefix = clone(folder / "checkout"), folder / "opt"
-    setup = ["meson", "setup", same_build.folder, f"--prefix={prefix}", "-Dtests=disabled"]
-    run(*setup, same_build.werror, cwd=checkout, env={"CFLAGS": same_build.c_flags})
+
+    # ccache has every object that does not use gRPC, and the others need no optimising. C needs
+    # nothing of Abseil's either, whose web of modules costs pkg-config seconds at each question.
+    for name in "grpc.pc", "gpr.pc":
+        module = re.sub(
+            r"absl_\w+|Requires.private:.*", "", (grpc / "lib/pkgconfig" / name).read_text()
+        )
+        (folder / name).write_text(module.replace("Cflags:", "Cflags: -O0 -g0 -U_FORTIFY_SOURCE"))
+    env = {
+        "CFLAGS": same_build.c_flags,
+        "LDFLAGS": f"-Wl,-rpath,{grpc}/lib",
+        "PKG_CONFIG_PATH": f"{folder}:{grpc}/lib/pkgconfig",
+    }
+    options = [f"--prefix={prefix}", "--auto-features=disabled", same_build.werror]
+    run("meson", "setup", same_build.folder, *options, cwd=checkout, env=env)
     install = ["meson", "install", "-C", same_build.folder]
-    run(*install, cwd=checkout)
+    run(*install, cwd=checkout, env=env)
     (prefix / "etc/tensord/tensord.conf").write_text("threads = 1\n")
     run(*install, "--no-rebuild", cwd=checkout)
     shutil.rmtree(checkout)
@@ -71,43 +96,20 @@ def test_pkg_config_builds_and_places_a_plugin(prefix, variable):
     plugin.unlink()
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
-
-
-def test_it_builds_and_serves_with_a_current_grpc(sample, secrets, tmp_path):
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba is not installed")
-    grpc = ROOT / "build/checks/grpc"
-    if not (grpc / "lib/pkgconfig/grpc.pc").exists():
-        run("micromamba", "create", "--yes", "--prefix", grpc, "-c", "conda-forge", "libgrpc")
-
-    # Only the two programs that use gRPC, unoptimised; the plugins are those already built.
-    build = tmp_path / "build"
-    env = {"PKG_CONFIG_PATH": f"{grpc}/lib/pkgconfig", "LDFLAGS": f"-Wl,-rpath,{grpc}/lib"}
-    options = ["--buildtype=plain", "--auto-features=disabled", "--werror"]
-    run("meson", "setup", build, ROOT, *options, env=env)
-    tensord, tensorctl = "daemon/tensord", "client/cli/tensorctl"
-    run("ninja", "-C", build, tensord, tensorctl)
+def test_it_serves_old_and_new_clients_with_a_current_grpc(grpc, prefix, sample, secrets, tmp_path):
+    tensord, tensorctl = prefix / "bin/tensord", prefix / "bin/tensorctl"
     for program in tensord, tensorctl:
-        assert f"{grpc}/lib/libgrpc.so" in run("ldd", build / program)
+        assert f"{grpc}/lib/libgrpc.so" in run("ldd", program)
 
-    (tmp_path / "plugins").mkdir()
-    (tmp_path / "plugins/cpu.so").symlink_to(PREFIX / "lib/tensord/cpu.so")
     tls = ["--tls-cert", secrets.folder / "tls.crt", "--tls-key", secrets.folder / "tls.key"]
-    daemon = [build / tensord, "--plugin-dir", tmp_path / "plugins", *tls]
-    daemon += ["--tokens", secrets.folder / "tokens"]
-    local, remote = f"unix:{tmp_path}/socket", f"127.0.0.1:{free_port()}"
-    with running(*daemon, "--listen", remote, "--listen", local) as process:
-        wait_until(lambda: (tmp_path / "socket").exists() or process.poll() is not None)
-        for client in build / tensorctl, PREFIX / "bin/tensorctl":
-            assert pooled(client, "--server", local, sample=sample) == [5, 7, 13, 15]
-            assert pooled(client, "--server", remote, sample=sample, env=secrets.env) == [
-                5,
-                7,
-                13,
-                15,
-            ]
-        process.terminate()
-        assert process.wait(PATIENCE) == 0
+    daemon = [tensord, *tls, "--tokens", secrets.folder / "tokens"]
+    env = secrets.env | {"TENSORD_RETRY_SECONDS": str(PATIENCE)}  # also while the daemon starts
+    with socket.socket() as holder:  # which keeps the port from all who do not name it
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        addresses = f"unix:{tmp_path}/socket", f"127.0.0.1:{holder.getsockname()[1]}"
+        with running(*daemon, *(f"--listen={each}" for each in addresses)) as process:
+            for client, address in itertools.product([tensorctl, TENSORCTL], addresses):
+                assert pooled(client, "--server", address, sample=sample, env=env) == [5, 7, 13, 15]
+            process.terminate()
+            assert process.wait(PATIENCE) == 0

@@ -92,7 +92,8 @@ def test_a_reload_keeps_the_daemon_and_fails_on_a_bad_file(machine):
         wait_until(lambda: "max-tensors" in machine(fill, "member", status=None))
 
         machine(f"echo 'thread = 1' >>{CONFIG}; systemctl reload tensord", status=1)
-        wait_until(lambda: "threads" in machine("journalctl --unit=tensord.service --lines=5"))
+        # journald cannot always tell the unit of a process that has already ended.
+        wait_until(lambda: "the nearest is threads" in machine("journalctl --identifier=tensord"))
         assert_serves(machine)
         assert machine.show("MainPID") == daemon
 
@@ -102,23 +103,26 @@ def test_a_reload_keeps_the_daemon_and_fails_on_a_bad_file(machine):
 )
 def test_a_restart_or_an_upgrade_under_load_fails_no_request(machine, action):
     machine("systemctl stop tensord.service")
+    since = "systemctl show --property=ActiveEnterTimestampMonotonic tensord.socket"
+    opened = machine(since)
     client = machine.command('exec tensorctl "$@"', "member")
     with under_load(*client, sample="/public/sample.npy"):
         wait_until(lambda: machine.show("ActiveState") == "active")
         first = machine.show("MainPID")
         machine(action)
         wait_until(lambda: machine.show("MainPID") not in (first, "0"))
+    assert machine(since) == opened
 
 
 def test_the_watchdog_restarts_a_frozen_daemon(machine):
-    with overridden(machine, unit="WatchdogSec=3\nLimitCORE=0"):
-        frozen = machine.show("MainPID")
-        machine("sleep 4")
+    with overridden(machine, unit="WatchdogSec=4\nLimitCORE=0"):
+        frozen, fed = machine.show("MainPID"), machine.show("WatchdogTimestampMonotonic")
+        wait_until(lambda: machine.show("WatchdogTimestampMonotonic") != fed)
         assert machine.show("MainPID") == frozen, "the watchdog ended a healthy daemon"
         machine(f"kill -STOP {frozen}")
         wait_until(lambda: machine.show("MainPID") not in (frozen, "0"))
         assert_serves(machine)
-        assert "Watchdog timeout" in machine("journalctl --unit=tensord.service")
+        wait_until(lambda: "Watchdog timeout" in machine("journalctl --unit=tensord.service"))
 
 
 def test_it_serves_tls_and_http_with_credentials_that_only_root_can_read(machine, secrets):
@@ -178,9 +182,19 @@ def test_the_development_package_checks_the_packaged_plugin(machine):
     assert "passed" in machine("tensord-check /usr/lib/*/tensord/cpu.so --suite random --count 50")
 
 
-def test_purging_stops_the_daemon_and_keeps_the_models(machine):
+def test_removing_keeps_the_settings_for_the_next_install(machine):
     assert_serves(machine)
-    machine("touch /var/lib/tensord/models/notes; apt-get purge --yes tensord")
+    machine(f"echo 'max-steps = 7' >>{CONFIG}; apt-get remove --yes tensord")
     assert machine.show("ActiveState") == "inactive"
-    machine("test ! -e /run/tensord/tensord.sock; test ! -e /etc/tensord")
+    machine("test ! -e /run/tensord/tensord.sock; dpkg --install /public/tensord_*.deb")
+    assert_serves(machine)
+    assert "max-steps = 7" in machine(f"cat {CONFIG}")
+
+
+def test_purging_stops_the_daemon_and_keeps_only_the_models(machine):
+    assert_serves(machine)
+    machine("touch /var/lib/tensord/models/notes; systemctl enable tensord; dpkg --purge tensord")
+    assert machine.show("ActiveState") == "inactive"
+    left = machine("find /etc /run/tensord /var/cache -path '*tensord*' ! -path /run/tensord")
+    assert left == ""
     machine("test -e /var/lib/tensord/models/notes")

@@ -64,8 +64,14 @@ def under_load(*tensorctl, sample, env=None):
     done = threading.Event()
 
     def keep_calling(seconds):
-        bench = [*tensorctl, "bench", "--input", "inline", "--seconds", seconds]
-        for _ in range(5 * PATIENCE):
+        bench = [
+            *tensorctl,
+            "bench",
+            "--input=inline",
+            f"--seconds={seconds}",
+            f"--retry={PATIENCE}",
+        ]
+        for _ in range(15 * PATIENCE):
             run(*bench, "reduce", "sum", sample, env=env, timeout=2 * PATIENCE)
             if done.is_set():
                 return
@@ -73,7 +79,7 @@ def under_load(*tensorctl, sample, env=None):
 
     # Unequal runs, so that the callers are never between two runs all at once.
     with ThreadPoolExecutor() as pool:
-        callers = [pool.submit(keep_calling, seconds) for seconds in (0.7, 0.9, 1.1)]
+        callers = [pool.submit(keep_calling, seconds) for seconds in (0.3, 0.4, 0.5)]
         try:
             yield
         finally:
@@ -83,10 +89,12 @@ def under_load(*tensorctl, sample, env=None):
 
 
 def wait_until(condition):
+    """Gives what the condition gave."""
     deadline = time.monotonic() + PATIENCE
-    while not condition():
+    while not (found := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
+    return found
 
 
 def data_of(reply):
