@@ -5,18 +5,19 @@ static Tensord__V1__MemoryUse *report_memory(td_arena *arena, td_memory *memory)
     Tensord__V1__MemoryUse *use = td_arena_message(arena, &tensord__v1__memory_use__descriptor);
     if (!use)
         return NULL;
-    const td_memory_figures figures = td_memory_measure(memory);
+    int64_t held[TD_PURPOSES];
+    td_budget_itemise(memory->budget, held);
     size_t process = 0;
     uv_resident_set_memory(&process);
-    use->limit = figures.limit;
-    use->work = figures.work;
-    use->intake = figures.intake;
-    use->scratch = figures.scratch;
-    use->store = figures.store;
-    use->device_copies = figures.device_copies;
-    use->spare = figures.spare;
+    use->limit = memory->settings->memory;
+    use->work = held[TD_FOR_WORK] + held[TD_FOR_SMALL_WORK];
+    use->intake = held[TD_FOR_INTAKE] + held[TD_FOR_SMALL_INTAKE];
+    use->scratch = held[TD_FOR_SCRATCH];
+    use->store = held[TD_FOR_STORE];
+    use->device_copies = td_copies_bytes(memory->copies);
+    use->spare = td_buffers_spare_bytes(memory->buffers);
     use->process = (int64_t)process;
-    use->resident_tensors = figures.resident_count;
+    use->resident_tensors = td_residents_count(memory->residents);
     return use;
 }
 

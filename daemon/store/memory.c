@@ -64,18 +64,3 @@ void td_memory_tidy(td_memory *memory)
     else
         malloc_trim(0);
 }
-
-td_memory_figures td_memory_measure(td_memory *memory)
-{
-    int64_t held[TD_PURPOSES];
-    const int64_t in_use = td_budget_itemise(memory->budget, held);
-    return (td_memory_figures){memory->settings->memory,
-                               in_use,
-                               .work = held[TD_FOR_WORK] + held[TD_FOR_SMALL_WORK],
-                               .intake = held[TD_FOR_INTAKE] + held[TD_FOR_SMALL_INTAKE],
-                               .scratch = held[TD_FOR_SCRATCH],
-                               .store = held[TD_FOR_STORE],
-                               .spare = td_buffers_spare_bytes(memory->buffers),
-                               .device_copies = td_copies_bytes(memory->copies),
-                               .resident_count = td_residents_count(memory->residents)};
-}

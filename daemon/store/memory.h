@@ -26,13 +26,3 @@ void td_memory_clear(td_memory *memory);
 
 /* Expires tensors, and gives idle memory back to the system. Call it when the alarm is due. */
 void td_memory_tidy(td_memory *memory);
-
-/* In bytes, but for the count. */
-typedef struct td_memory_figures {
-    int64_t limit, in_use;
-    int64_t work, intake, scratch, store; /* these add up to `in_use` */
-    int64_t spare, device_copies;         /* beside that, and they give way to it */
-    int64_t resident_count;
-} td_memory_figures;
-
-td_memory_figures td_memory_measure(td_memory *memory);

@@ -191,12 +191,10 @@ static bool close_one(td_regions *regions, const void *registrar, uint64_t id)
     return region != NULL;
 }
 
-bool td_regions_close(td_regions *regions, const void *registrar, uint64_t id)
+void td_regions_close(td_regions *regions, const void *registrar, uint64_t id)
 {
-    const bool found = close_one(regions, registrar, id);
-    while (found && id == 0 && close_one(regions, registrar, id))
+    while (close_one(regions, registrar, id) && id == 0)
         ;
-    return found;
 }
 
 static td_code check_extent(const td_region *region, td_extent extent, bool to_write,

@@ -18,9 +18,8 @@ void td_regions_destroy(td_regions *regions);
 td_code td_regions_open(td_regions *regions, td_identity owner, const void *registrar, int fd,
                         uint64_t *id, td_error *error);
 
-/* Closes one of the registrar's regions, or for 0 all. Requests that use them are not disturbed.
- * False if there was none. */
-bool td_regions_close(td_regions *regions, const void *registrar, uint64_t id);
+/* Closes one of the registrar's regions, or for 0 all. Requests that use them are not disturbed. */
+void td_regions_close(td_regions *regions, const void *registrar, uint64_t id);
 
 /* Checks the extent, and gives its region for td_region_leave. */
 td_code td_region_enter(td_regions *regions, td_identity caller, td_extent extent, bool to_write,
