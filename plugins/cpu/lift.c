@@ -138,11 +138,17 @@ static void blank(worker *w, row *values, element type, const uint8_t *present, 
     w->kernels->blank(size_of(type), values->data, old, present, &p->neutral, values->count);
 }
 
-view blank_absent(worker *w, const goal *g, const pass *p, const region *r, const uint8_t **present)
+view lift_for_search(worker *w, const goal *g, const pass *p, const region *r,
+                     const uint8_t **present)
 {
+    if (!p->lifted)
+        return lift(w, g, p, r);
     row values = dense_values(w, g, r);
-    *present = presence(w, g, r, values.data);
-    blank(w, &values, g->source, *present, p);
+    change_type(w, &values, p->carrier, g->source);
+    if (has_absent(g)) {
+        *present = presence(w, g, r, values.data);
+        blank(w, &values, p->carrier, *present, p);
+    }
     return dense_view(&r->box, values.data);
 }
 

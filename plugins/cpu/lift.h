@@ -17,7 +17,7 @@ typedef struct region {
 /* Returns the region's own view if the fold can read that, or else dense scratch. */
 view lift(worker *w, const goal *g, const pass *p, const region *r);
 
-/* Only copies, with the pass's neutral for absent elements. `present` gets a byte for each element,
- * which is 0 for those. Both are dense. */
-view blank_absent(worker *w, const goal *g, const pass *p, const region *r,
-                  const uint8_t **present);
+/* The same for a SEARCH. If it blanks absent elements, it sets `present` to a dense byte for each
+ * element, which is 0 for those. */
+view lift_for_search(worker *w, const goal *g, const pass *p, const region *r,
+                     const uint8_t **present);

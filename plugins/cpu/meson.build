@@ -39,9 +39,8 @@ foreach name, flags : instruction_sets
   endif
   built_sets += '-DHAS_' + name
   kernels += static_library('folds-' + name,
-    'kernels/deviate.c',
-    'kernels/pixels.c', 'kernels/rows.c', 'kernels/runs.c', 'kernels/search.c', 'kernels/strips.c',
-    'kernels/pool_keys.c',
+    'kernels/deviate.c', 'kernels/pixels.c', 'kernels/pool_keys.c', 'kernels/rows.c',
+    'kernels/runs.c', 'kernels/search.c', 'kernels/strips.c',
     c_args: args + [sanitized ? '-O1' : '-O2'],
     include_directories: includes,
   )
@@ -56,10 +55,11 @@ endforeach
 assert(built_sets.length() > 0, 'cpu_isas names no instruction set of this target')
 
 cpu_plugin = shared_module('cpu',
-  'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'masked_rows.c', 'memo.c', 'pixels.c',
-  'plugin.c', 'pool.c', 'pool_axes.c', 'pool_costs.c', 'pool_plan.c', 'pool_table.c',
-  'pool_tiling.c', 'pool_windows.c', 'pool_work.c', 'recipe.c', 'reduce.c', 'reduce_block.c', 'reduce_plan.c', 'search.c',
-  'sliding.c', 'sweep.c', 'tape.c', 'values.c', 'variance.c', 'worker.c',
+  'box.c', 'convert.c', 'evaluate.c', 'isa.c', 'lift.c', 'masked_rows.c', 'memo.c', 'passes.c',
+  'pixels.c', 'plugin.c', 'pool.c', 'pool_axes.c', 'pool_costs.c', 'pool_plan.c', 'pool_table.c',
+  'pool_tiling.c', 'pool_windows.c', 'pool_work.c', 'recipe.c', 'recipe_arithmetic.c', 'reduce.c',
+  'reduce_block.c', 'reduce_plan.c', 'search.c', 'sliding.c', 'sweep.c', 'tape.c', 'values.c',
+  'variance.c', 'worker.c',
   glue_sources,
   c_args: ['-fno-math-errno', '-ftree-vectorize', built_sets],
   name_prefix: '',

@@ -14,6 +14,8 @@ enum {
     ROUNDINGS = 62,  /* up to 42 in a block, and one for each doubling of the blocks */
 };
 
+static const double seconds_per_winner = 1.5e-9; /* of a search */
+
 /* Memory streams best in long pieces, but there must be enough blocks for threads to share. */
 static int64_t row_bytes(const reduce_plan *plan, const td_reduce_geometry *geometry)
 {
@@ -126,13 +128,12 @@ static void choose_search_steps(reduce_plan *plan, const kernels *k,
         take_merging(plan, geometry, axis - 1, 0, td_min(winners, block / taps) / width);
 }
 
-/* The loop that leaves the least work in winners. That of a run costs more than that of a column.
- */
+/* The loop whose winners cost least, where one of a run costs as much as several of columns. */
 static searched choose_search(const goal *g, const td_reduce_geometry *geometry)
 {
     enum { TINY_RUN = 4, COLUMNS_PER_RUN = 8 };
     searched best = {NO_SEARCH};
-    if ((g->statistic != STAT_ARGMAX && g->statistic != STAT_ARGMIN) || g->source == BOOL)
+    if (g->statistic != STAT_ARGMAX && g->statistic != STAT_ARGMIN)
         return best;
     int64_t most_worth = 0;
     for (int d = 0; d < geometry->count; d++) {
@@ -196,4 +197,7 @@ void reduce_plan_init(reduce_plan *plan, const kernels *k, goal g,
     plan->tile_count = tile_count(&plan->tiles);
     plan->chunk_count = tile_count(&plan->chunks);
     plan->seconds = recipe_cost(&plan->recipe, k, (double)plan->input_count, (double)outputs);
+    if (g.search.way != NO_SEARCH)
+        plan->seconds += seconds_per_winner * (double)plan->input_count /
+                         (double)plan->chunks.step[g.search.axis];
 }

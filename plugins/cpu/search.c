@@ -77,8 +77,7 @@ static winners in_runs(worker *w, const search *how, const pass *p, memo_key key
     return (winners){extremes, how->type, how->smallest};
 }
 
-/* A blank wins only where all values are as bad as it, so the first that is present ties with it.
- */
+/* A blank wins only where no value is better, and then the first that is present ties with it. */
 static void pass_over_blanks(const search *how, const uint8_t *present, int64_t *taps)
 {
     const int64_t width = how->width, step = how->last ? -1 : 1, end = how->last ? -1 : how->taps;
@@ -95,10 +94,10 @@ static winners search_block(worker *w, const goal *g, const pass *p, const regio
                             int64_t *taps)
 {
     const uint8_t *present = NULL;
-    const view source = p->lifted ? blank_absent(w, g, p, r, &present) : lift(w, g, p, r);
+    const view source = lift_for_search(w, g, p, r, &present);
     const int size = size_of(g->source), axis = g->search.axis;
     search how = {
-        .type = g->source,
+        .type = p->carrier,
         .smallest = p->keying.smallest,
         .skip_nan = g->skip_nan && !present,
         .last = g->last,
@@ -141,7 +140,7 @@ void search_keys(worker *w, const goal *g, const pass *p, const region *r, int64
             offsets[i] += taps[i] * stride;
     }
 
-    const keying order = {won.type == g->source ? p->keying.values : signed_like(p->keying.values),
+    const keying order = {won.type == p->carrier ? p->keying.values : signed_like(p->keying.values),
                           won.smallest, g->last};
     void *values = scratch_take(w, count, order.values);
     convert(w->kernels, order.values, values, won.type, won.values, count);

@@ -102,8 +102,10 @@ static values narrow_variance_of(tile *t, const method *m)
         const double mean = n > 0 ? (double)totals[i] * share : 0;
         const int64_t centre = (int64_t)(mean + copysign(0.5, mean));
         const int64_t rest = totals[i] - (int64_t)n * centre;
-        const int64_t spread = squares[i] - centre * (totals[i] + rest);
-        variance[i] = ((double)spread - (double)rest * (double)rest * share) / n;
+        /* Unsigned, since a client that changes a mask meanwhile could make it overflow. */
+        const uint64_t spread =
+            (uint64_t)squares[i] - (uint64_t)centre * (uint64_t)(totals[i] + rest);
+        variance[i] = ((double)(int64_t)spread - (double)rest * (double)rest * share) / n;
     }
     return (values){variance, F64};
 }

@@ -67,15 +67,9 @@ ALWAYS_INLINE vec combine(flavour f, vec a, vec b)
         return vec_multiply(f.lane, a, b);
     if ((f.lane != I64 && f.lane != U64) || VEC_BYTES == 64)
         return vec_extreme(f.lane, f.op == MAXIMUM, a, b);
-#ifdef ISA_avx512
-    if (f.lane == I64)
-        return f.op == MAXIMUM ? MM(max_epi64)(a, b) : MM(min_epi64)(a, b);
-    return f.op == MAXIMUM ? MM(max_epu64)(a, b) : MM(min_epu64)(a, b);
-#else
     const vec a_greater =
         f.lane == I64 ? (vec)((vec_i64)a > (vec_i64)b) : (vec)((vec_u64)a > (vec_u64)b);
     return f.op == MAXIMUM ? vec_select(a_greater, a, b) : vec_select(a_greater, b, a);
-#endif
 }
 
 /* The lanes that combining with changes nothing. */
@@ -168,11 +162,18 @@ ALWAYS_INLINE vec square(flavour f, vec v)
     return combine((flavour){.lane = f.lane, .op = PRODUCT}, v, v);
 }
 
-/* All 1s in the lanes that do not hold NaN. */
-ALWAYS_INLINE vec is_number(int size, vec v)
+/* Lanes of `if_number` where v holds no NaN, and elsewhere of `otherwise`. */
+ALWAYS_INLINE vec where_number(int size, vec v, vec if_number, vec otherwise)
 {
+    const vec_f32 x = (vec_f32)v;
+    const vec_f64 y = (vec_f64)v;
+#if defined(ISA_avx512)
+    return size == 4 ? MM(mask_mov_epi32)(otherwise, MM(cmp_ps_mask)(x, x, _CMP_ORD_Q), if_number)
+                     : MM(mask_mov_epi64)(otherwise, MM(cmp_pd_mask)(y, y, _CMP_ORD_Q), if_number);
+#else
     /* NOLINTNEXTLINE(misc-redundant-expression) */
-    return size == 4 ? (vec)((vec_f32)v == (vec_f32)v) : (vec)((vec_f64)v == (vec_f64)v);
+    return vec_select(size == 4 ? (vec)(x == x) : (vec)(y == y), if_number, otherwise);
+#endif
 }
 
 /* Reads as many elements as a vector has lanes. `bias` is in every lane. */
@@ -195,9 +196,9 @@ ALWAYS_INLINE vec load(flavour f, const char *source, vec bias)
     case SQUARE: return square(f, v);
     case UNSIGNED: return v | vec_negative(size, v);
     case ORDERED: return vec_add(f.lane, flip_negatives(f.lane, v), nan_rotation(f.source, f.op));
-    case NUMBERS: return vec_select(is_number(size, v), v, identity(f));
-    case NUMBER_SQUARES: return square(f, v & is_number(size, v));
-    case NUMBER_COUNT: return is_number(size, v) & vec_splat(size, 1);
+    case NUMBERS: return where_number(size, v, v, identity(f));
+    case NUMBER_SQUARES: return square(f, where_number(size, v, v, (vec){0}));
+    case NUMBER_COUNT: return where_number(size, v, vec_splat(size, 1), (vec){0});
     default: return v;
     }
 }

@@ -158,7 +158,8 @@ ALWAYS_INLINE void fold_rows(flavour f, fold_job job, place start)
 
 ALWAYS_INLINE void fold_stacks(flavour f, fold_job job, place start)
 {
-    walk_rows(f, job, true, f.tuned ? GROUP : 2, start);
+    if (POOLS(f.source, f.map, f.lane, f.op, f.tuned))
+        walk_rows(f, job, true, f.tuned ? GROUP : 2, start);
 }
 
 #define DEFINE_KERNELS(...) DEFINE_KERNEL(rows, __VA_ARGS__) DEFINE_KERNEL(stacks, __VA_ARGS__)

@@ -116,36 +116,46 @@ ALWAYS_INLINE void store_totals(flavour f, fold_job job, vec *folded, char *targ
             vec_store_within(target + i * VEC_BYTES, folded[i], room - i * VEC_BYTES);
 }
 
+/* Short runs go side by side, which shares the loop between them. */
+ALWAYS_INLINE void fold_short_runs(flavour f, const run_shape *shape, const char *first,
+                                   ptrdiff_t step, vec *folded)
+{
+    if (shape->ahead)
+        prefetch(first + shape->ahead, GROUP * step);
+    FOR_GROUP(i, GROUP)
+        folded[i] = load_rest(f, shape, first + i * step);
+    for (ptrdiff_t done = 0; done < shape->whole * piece_bytes(f); done += piece_bytes(f))
+        FOR_GROUP(i, GROUP)
+            folded[i] = f.combine(folded[i], load_piece(f, shape, first + i * step + done));
+}
+
+/* Only a tuned fold has a loop of its own for short runs. */
 ALWAYS_INLINE void fold_runs(flavour f, fold_job job, place start)
 {
     enum { SHORT_RUN = 16 };
     const run_shape shape = shape_of_runs(f, job);
+    const bool is_short = shape.whole < SHORT_RUN && size_of(f.lane) < 16;
     const ptrdiff_t step = job.inner.source;
     FOR_LOOP(outer, start, job.outer) {
         place at = outer.here;
         int64_t left = job.inner.count;
         vec folded[GROUP];
-
-        /* Short runs go side by side, which shares the loop between them. */
-        for (; shape.whole < SHORT_RUN && size_of(f.lane) < 16 && left >= GROUP; left -= GROUP) {
-            if (job.ahead)
-                prefetch(at.source + job.ahead, GROUP * step);
-            FOR_GROUP(i, GROUP)
-                folded[i] = load_rest(f, &shape, at.source + i * step);
-            for (ptrdiff_t done = 0; done < shape.whole * piece_bytes(f); done += piece_bytes(f))
-                FOR_GROUP(i, GROUP)
-                    folded[i] =
-                        f.combine(folded[i], load_piece(f, &shape, at.source + i * step + done));
+        for (; f.tuned && is_short && left >= GROUP; left -= GROUP) {
+            fold_short_runs(f, &shape, at.source, step, folded);
             store_totals(f, job, folded, at.target, left * size_of(f.lane));
             at = moved(at, GROUP * step, GROUP * size_of(f.lane));
         }
         for (; left > 0; left -= GROUP) {
-            vec totals[GROUP];
+            if (!f.tuned && is_short && left >= GROUP) {
+                fold_short_runs(f, &shape, at.source, step, folded);
+            } else {
+                vec totals[GROUP];
 #pragma GCC unroll 1
-            for (int i = 0; i < GROUP; i++)
-                totals[i] = i < left ? fold_run(f, &shape, at.source + i * step) : f.identity();
-            FOR_GROUP(i, GROUP)
-                folded[i] = totals[i];
+                for (int i = 0; i < GROUP; i++)
+                    totals[i] = i < left ? fold_run(f, &shape, at.source + i * step) : f.identity();
+                FOR_GROUP(i, GROUP)
+                    folded[i] = totals[i];
+            }
             store_totals(f, job, folded, at.target, left * size_of(f.lane));
             at = moved(at, GROUP * step, GROUP * size_of(f.lane));
         }

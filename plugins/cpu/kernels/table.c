@@ -1,13 +1,13 @@
 #include "plugins/cpu/glue/kernels.h"
 #include "plugins/cpu/kernels/folds.h"
 
-#define FOLD_ROW(...)           \
-    {__VA_ARGS__,               \
-     NAME(rows, __VA_ARGS__),   \
-     NAME(stacks, __VA_ARGS__), \
-     NAME(pixels, __VA_ARGS__), \
-     NAME(picks, __VA_ARGS__),  \
-     NAME(runs, __VA_ARGS__),   \
+#define FOLD_ROW(...)                                       \
+    {__VA_ARGS__,                                           \
+     NAME(rows, __VA_ARGS__),                               \
+     POOLS(__VA_ARGS__) ? NAME(stacks, __VA_ARGS__) : NULL, \
+     NAME(pixels, __VA_ARGS__),                             \
+     NAME(picks, __VA_ARGS__),                              \
+     NAME(runs, __VA_ARGS__),                               \
      NAME(strips, __VA_ARGS__)},
 
 static const fold folds[] = {FOLDS(FOLD_ROW)};

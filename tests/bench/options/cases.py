@@ -59,6 +59,14 @@ def absent(make: Maker) -> Iterator[Case]:
             lambda x, m, a=axis: x.max(a, where=m, initial=-np.inf),
             lambda x, m, a=axis: x.masked_fill(~m, -np.inf).amax(a),
         )
+    for axis in (1, 2):
+        yield Case(
+            f"masked argmax, axis {axis}",
+            Step("reduce", mode="argmax", axes=axis),
+            [image, make.mask(3, 300, 310)],
+            lambda x, m, a=axis: np.where(m, x, -np.inf).argmax(a),
+            lambda x, m, a=axis: x.masked_fill(~m, -np.inf).argmax(a),
+        )
     holed = make.data(3, 300, 310, nan=True)
     for axis in (1, 2):
         for mode in ("sum", "mean", "max", "std", "argmax"):
