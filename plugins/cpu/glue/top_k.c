@@ -12,8 +12,7 @@ enum { TILE = 4096, SHORTEST_SEGMENT = 1 << 18, SEGMENT_PER_WINNER = 4096 };
 
 static line_tiling tiling_for(td_lines lines, int64_t k, bool may_cut)
 {
-    const bool across = k <= MOST_LANES &&
-                        lines.outer * lines.inner >= MOST_LANES &&
+    const bool across = k <= MOST_LANES && lines.outer * lines.inner >= MOST_LANES &&
                         lines.length <= (lines.inner >= MOST_LANES ? 1024 : 256) / k;
     const int64_t segments =
         td_min(lines.length / SHORTEST_SEGMENT, lines.length / k / SEGMENT_PER_WINNER);
@@ -71,7 +70,8 @@ static void select_across(worker *w, const contest *r, const line_tile *tile, co
     tools.glue->best_in_columns(size_of(type), rows, keys, tile->length, lines, p->k);
     cast_row(tools, &(casting){signed_like(type), I64}, indices, rows, p->k * lines);
     for (int64_t at = 0; at < p->k * lines; at += lines)
-        gather(size, values + at * size, input, (picks){indices + at, lines, tile->length, lines, 1});
+        gather(size, values + at * size, input,
+               (picks){indices + at, lines, tile->length, lines, 1});
 }
 
 static void select_along(shortlist *list, const line_tile *tile, const char *input, char *values,
@@ -154,7 +154,8 @@ void run_top_k(session *s, const glue_plan *plan)
 
     const int64_t per_plane = p->k * lines.inner;
     for (int64_t i = 0; s->failure == TD_OK && i < lines.outer * per_plane; i++)
-        last.indices[i] =
-            heats.indices[(i / per_plane * lines.length + position_within(last.indices + i, lines.length)) * lines.inner +
-                          i % lines.inner];
+        last.indices[i] = heats.indices[(i / per_plane * lines.length +
+                                         position_within(last.indices + i, lines.length)) *
+                                            lines.inner +
+                                        i % lines.inner];
 }
