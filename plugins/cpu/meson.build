@@ -46,7 +46,7 @@ foreach name, flags : instruction_sets
   )
   kernels += static_library('rows-' + name,
     'kernels/arithmetic.c', 'kernels/bits.c', 'kernels/convert.c', 'kernels/scale.c',
-    'kernels/powers.c', 'kernels/table.c',
+    'kernels/powers.c', 'kernel_table.c',
     c_args: args + [sanitized ? '-O1' : '-O3'],
     include_directories: includes,
   )

@@ -109,7 +109,7 @@ static int64_t take_merging(reduce_plan *plan, const td_reduce_geometry *geometr
 static void choose_search_steps(reduce_plan *plan, const kernels *k,
                                 const td_reduce_geometry *geometry)
 {
-    enum { MOST_KEYS = 1024, LEAST_COPIED_ROWS = 32 };
+    enum { MOST_KEYS = 1024, LEAST_COPIED_ROWS = 16 };
     const goal *g = &plan->recipe.goal;
     const bool copies = plan->recipe.methods[0].total.lifted;
     const int size = size_of(g->source), axis = g->search.axis;

@@ -38,9 +38,10 @@ long double rounded_to(td_dtype dtype, long double value)
     case TD_FLOAT32: return (float)value;
     case TD_FLOAT64: return (double)value;
     case TD_BOOL: return value != 0;
-    default:
-        return isnan(value) ? 0 : fminl(fmaxl(roundl(value), lowest_of(dtype)), highest_of(dtype));
+    default: break;
     }
+    const long double low = lowest_of(dtype), high = highest_of(dtype);
+    return isnan(value) ? 0 : value < low ? low : value > high ? high : roundl(value);
 }
 
 void store_element(td_dtype dtype, void *data, int64_t index, long double value)
@@ -51,7 +52,8 @@ void store_element(td_dtype dtype, void *data, int64_t index, long double value)
     case TD_FLOAT32: ((float *)data)[index] = (float)value; break;
     case TD_FLOAT64: ((double *)data)[index] = (double)value; break;
     default: {
-        const __int128 integer = (__int128)rounded_to(dtype, value);
+        const long double rounded = rounded_to(dtype, value);
+        const uint64_t integer = rounded < 0 ? (uint64_t)(int64_t)rounded : (uint64_t)rounded;
         memcpy((char *)data + (size_t)index * td_dtype_size(dtype), &integer, td_dtype_size(dtype));
     }
     }
@@ -178,8 +180,6 @@ bool guards_intact(const guarded *g)
 {
     const uint8_t *first = g->mapping + page_size();
     const uint8_t *guard = g->data == first ? g->data + g->bytes : first;
-    for (size_t i = 0; i < g->mapped - 2 * page_size() - g->bytes; i++)
-        if (guard[i] != GUARD_BYTE)
-            return false;
-    return true;
+    const size_t count = g->mapped - 2 * page_size() - g->bytes; /* at least 1 */
+    return guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, count - 1) == 0;
 }

@@ -45,16 +45,16 @@ def our_us(
     client: tensord.Client, step: tensord.Step, held: dict[str, Any], places: list[str]
 ) -> float:
     """Steps of one request follow each other on one core, as the peers' calls do."""
-    step.message.inputs[:] = held
     batches = (client.run([step] * RUNS, held, store=places).steps for _ in range(clock.BATCHES))
     return min(statistics.median(run.seconds for run in batch) for batch in batches) * 1e6
 
 
 def measure(client: tensord.Client, case: Case) -> tuple[float, float, float]:
     held = {str(i): client.put(str(i), x) for i, x in enumerate(case.inputs)}
-    outputs = list(client.run(case.step, held))
+    step = case.step(inputs=list(held))
+    outputs = list(client.run(step, held))
     places = [f"out{i}" for i in range(len(outputs))]
-    ours = our_us(client, case.step, held, places)
+    ours = our_us(client, step, held, places)
     peers = ((case.numpy, case.inputs), (case.pytorch, [*map(torch.from_numpy, case.inputs)]))
     best = min(peer_us(peer, inputs, outputs[0]) for peer, inputs in peers if peer)
     return ours, floor_us(case.inputs, outputs), best

@@ -1,6 +1,7 @@
 """Each case is one step, with what NumPy and PyTorch users would write for it."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,10 +17,14 @@ Peer = Callable[..., Any] | None
 @dataclasses.dataclass
 class Case:
     name: str
-    step: Step
+    step: Callable[..., Step]  # given the names of its inputs
     inputs: list[NDArray[Any]]
     numpy: Peer
     pytorch: Peer
+
+
+def unbound(op: str, **options: Any) -> Callable[..., Step]:
+    return functools.partial(Step, op, **options)
 
 
 class Maker:
@@ -47,14 +52,14 @@ def absent(make: Maker) -> Iterator[Case]:
     ):
         yield Case(
             f"masked mean of {name}",
-            Step("reduce", mode="mean", axes=axis),
+            unbound("reduce", mode="mean", axes=axis),
             [x, mask],
             lambda x, m, a=axis: x.mean(a, where=m),
             lambda x, m, a=axis: (x * m).sum(a) / m.sum(a),
         )
         yield Case(
             f"masked max of {name}",
-            Step("reduce", mode="max", axes=axis),
+            unbound("reduce", mode="max", axes=axis),
             [x, mask],
             lambda x, m, a=axis: x.max(a, where=m, initial=-np.inf),
             lambda x, m, a=axis: x.masked_fill(~m, -np.inf).amax(a),
@@ -62,7 +67,7 @@ def absent(make: Maker) -> Iterator[Case]:
     for axis in (1, 2):
         yield Case(
             f"masked argmax, axis {axis}",
-            Step("reduce", mode="argmax", axes=axis),
+            unbound("reduce", mode="argmax", axes=axis),
             [image, make.mask(3, 300, 310)],
             lambda x, m, a=axis: np.where(m, x, -np.inf).argmax(a),
             lambda x, m, a=axis: x.masked_fill(~m, -np.inf).argmax(a),
@@ -73,7 +78,7 @@ def absent(make: Maker) -> Iterator[Case]:
             peer = getattr(torch, f"nan{mode}", None)
             yield Case(
                 f"skip-nan {mode}, axis {axis}",
-                Step("reduce", mode=mode, axes=axis, skip_nan=True),
+                unbound("reduce", mode=mode, axes=axis, skip_nan=True),
                 [holed],
                 lambda x, a=axis, mode=mode: getattr(np, f"nan{mode}")(x, a),
                 peer and (lambda x, a=axis, peer=peer: peer(x, a)),
@@ -85,7 +90,7 @@ def positions(make: Maker) -> Iterator[Case]:
     for kernel, stride in ((2, 2), (3, 2), (3, 1)):
         yield Case(
             f"max {kernel}x{kernel}, stride {stride}, with indices",
-            Step("pool", mode="max", kernel=(kernel, kernel), stride=stride, indices=True),
+            unbound("pool", mode="max", kernel=(kernel, kernel), stride=stride, indices=True),
             [planes],
             None,
             lambda x, k=kernel, s=stride: F.max_pool2d(x, k, s, return_indices=True),
@@ -93,14 +98,14 @@ def positions(make: Maker) -> Iterator[Case]:
     for axis in (1, 3):
         yield Case(
             f"last argmax, axis {axis}",
-            Step("reduce", mode="argmax", axes=axis, last=True),
+            unbound("reduce", mode="argmax", axes=axis, last=True),
             [planes],
             lambda x, a=axis: x.shape[a] - 1 - np.flip(x, a).argmax(a),
             lambda x, a=axis: x.shape[a] - 1 - x.flip(a).argmax(a),
         )
     yield Case(
         "argmax over two separate axes",
-        Step("reduce", mode="argmax", axes=(1, 3)),
+        unbound("reduce", mode="argmax", axes=(1, 3)),
         [planes],
         lambda x: x.swapaxes(1, 2).reshape(len(x), 76, -1).argmax(2),
         lambda x: x.transpose(1, 2).flatten(2).argmax(2),
@@ -108,7 +113,7 @@ def positions(make: Maker) -> Iterator[Case]:
     for p in (3, 1.5):
         yield Case(
             f"lp 2x2, p = {p}",
-            Step("pool", mode="lp", kernel=(2, 2), p=p),
+            unbound("pool", mode="lp", kernel=(2, 2), p=p),
             [planes],
             None,
             lambda x, p=p: F.lp_pool2d(x, p, 2),
@@ -122,7 +127,7 @@ def rare_types(make: Maker) -> Iterator[Case]:
             wide = {"dtype": "f4"} if dtype == "float16" and mode in ("sum", "mean", "var") else {}
             yield Case(
                 f"{dtype} {mode}, axis {axis}",
-                Step("reduce", mode=mode, axes=axis),
+                unbound("reduce", mode=mode, axes=axis),
                 [x],
                 lambda x, a=axis, m=mode, w=wide: getattr(x, m)(a, **w),
                 (lambda x, a=axis, m=mode: getattr(x, "amax" if m == "max" else m)(a))
@@ -131,7 +136,7 @@ def rare_types(make: Maker) -> Iterator[Case]:
             )
         yield Case(
             f"{dtype} max 2x2",
-            Step("pool", mode="max", kernel=(2, 2)),
+            unbound("pool", mode="max", kernel=(2, 2)),
             [x],
             lambda x: np.maximum(*(np.maximum(x[:, i::2, ::2], x[:, i::2, 1::2]) for i in (0, 1))),
             None,
@@ -141,16 +146,16 @@ def rare_types(make: Maker) -> Iterator[Case]:
 def glue(make: Maker) -> Iterator[Case]:
     logits, photo = make.data(50, 5000), make.data(1, 520, 500, 3, dtype="uint8")
     planes, few = make.data(1, 48, 76, 76), make.data(20000, 12)
-    yield Case("sigmoid", Step("sigmoid"), [logits], None, torch.sigmoid)
+    yield Case("sigmoid", unbound("sigmoid"), [logits], None, torch.sigmoid)
     for name, x, axis in (
         ("long lines", logits, 1),
         ("short lines", few, 1),
         ("channels", planes, 1),
     ):
-        step = Step("softmax", axes=axis)
+        step = unbound("softmax", axes=axis)
         yield Case(f"softmax of {name}", step, [x], None, lambda x, a=axis: x.softmax(a))
         for k in (1, 5):
-            step = Step("top_k", k=k, axes=axis)
+            step = unbound("top_k", k=k, axes=axis)
             yield Case(f"top {k} of {name}", step, [x], None, lambda x, a=axis, k=k: x.topk(k, a))
     for name, x, axes in (
         ("a matrix", logits, (1, 0)),
@@ -159,7 +164,7 @@ def glue(make: Maker) -> Iterator[Case]:
     ):
         yield Case(
             f"transpose {name}",
-            Step("transpose", axes=axes),
+            unbound("transpose", axes=axes),
             [x],
             lambda x, a=axes: x.transpose(a).copy(),
             lambda x, a=axes: x.permute(a).contiguous(),
@@ -167,7 +172,7 @@ def glue(make: Maker) -> Iterator[Case]:
     for x, dtype in ((photo, "float32"), (planes, "float16"), (planes, "int32")):
         yield Case(
             f"cast {x.dtype} to {dtype}",
-            Step("cast", dtype=dtype),
+            unbound("cast", dtype=dtype),
             [x],
             lambda x, d=dtype: x.astype(d),
             lambda x, d=dtype: x.to(getattr(torch, d)),
@@ -180,7 +185,7 @@ def glue(make: Maker) -> Iterator[Case]:
         ("compare", "gt", planes, planes[:, ::-1].copy()),
     ):
         ufunc = getattr(np, {"div": "divide", "sub": "subtract", "gt": "greater"}.get(op, op))
-        yield Case(name, Step(op), [a, b], ufunc, getattr(torch, op))
+        yield Case(name, unbound(op), [a, b], ufunc, getattr(torch, op))
 
 
 def cases(scale: int) -> Iterator[Case]:

@@ -1,3 +1,5 @@
+/* The `kernels` of one instruction set. It is compiled once for each, like kernels/ and
+ * glue/kernels/. */
 #include "plugins/cpu/glue/kernels.h"
 #include "plugins/cpu/kernels/folds.h"
 
