@@ -40,11 +40,11 @@ static td_code list_models(td_inquiry *q, td_error *error)
 
 /* A call's state. */
 typedef struct errand {
-    td_order order;
+    td_model_order order;
     td_call *call;
 } errand;
 
-static void on_done(td_order *order, const td_error *failure)
+static void on_done(td_model_order *order, const td_error *failure)
 {
     td_call *call = TD_CONTAINER_OF(order, errand, order)->call;
     if (failure)
@@ -65,7 +65,7 @@ static td_code place(errand *e, const td_message *message, td_error *error)
     const Inference__RepositoryModelLoadRequest *asked = (void *)unpacked;
     TD_TRY(check_repository(asked->repository_name, error));
     TD_TRY(td_model_name_check(asked->model_name, error));
-    if (e->order.kind == TD_ORDER_LOAD && asked->n_parameters > 0)
+    if (e->order.kind == TD_MODEL_LOAD && asked->n_parameters > 0)
         return td_invalid(error, "parameters has %s; a model is loaded from the folder, as it is",
                           td_quote(asked->parameters[0]->key).text);
     if (!engine->settings->models)
@@ -75,7 +75,7 @@ static td_code place(errand *e, const td_message *message, td_error *error)
     return TD_OK;
 }
 
-static void order(td_call *call, const td_message *message, td_order given)
+static void order(td_call *call, const td_message *message, td_model_order given)
 {
     errand *e = td_call_state(call);
     td_error error;
@@ -86,12 +86,12 @@ static void order(td_call *call, const td_message *message, td_order given)
 
 static void load(td_call *call, td_message *message)
 {
-    order(call, message, (td_order){TD_ORDER_LOAD, .done = on_done});
+    order(call, message, (td_model_order){TD_MODEL_LOAD, .done = on_done});
 }
 
 static void unload(td_call *call, td_message *message)
 {
-    order(call, message, (td_order){TD_ORDER_UNLOAD, .done = on_done});
+    order(call, message, (td_model_order){TD_MODEL_UNLOAD, .done = on_done});
 }
 
 TD_INQUIRY(repository_index, "RepositoryIndex", repository_index, list_models);

@@ -26,7 +26,7 @@ struct td_loader {
     int64_t first_change_ns, last_change_ns; /* since the folder was read; 0 if none */
 
     pthread_mutex_t lock;
-    td_order *orders;
+    td_model_order *orders;
 };
 
 static void ring(void *loader)
@@ -54,10 +54,10 @@ static void wait_for_work(td_loader *loader)
     eventfd_read(loader->bell, &(eventfd_t){0});
 }
 
-static td_order *take_order(td_loader *loader)
+static td_model_order *take_order(td_loader *loader)
 {
     pthread_mutex_lock(&loader->lock);
-    td_order *order = loader->orders;
+    td_model_order *order = loader->orders;
     if (order)
         DL_DELETE(loader->orders, order);
     pthread_mutex_unlock(&loader->lock);
@@ -78,8 +78,8 @@ static void *serve(void *argument)
             if (td_shelf_refresh(shelf, &error) != TD_OK)
                 td_log(TD_LOG_WARNING, "%s", error.message);
         }
-        for (td_order *order; (order = take_order(loader));) {
-            const td_code code = (order->kind == TD_ORDER_LOAD ? td_shelf_load : td_shelf_unload)(
+        for (td_model_order *order; (order = take_order(loader));) {
+            const td_code code = (order->kind == TD_MODEL_LOAD ? td_shelf_load : td_shelf_unload)(
                 shelf, order->name, &error);
             td_catalog_free_retired(shelf->engine->catalog);
             order->done(order, code == TD_OK ? NULL : &error);
@@ -136,7 +136,7 @@ void td_loader_refresh(td_loader *loader)
     ring(loader);
 }
 
-void td_loader_order(td_loader *loader, td_order *order)
+void td_loader_order(td_loader *loader, td_model_order *order)
 {
     pthread_mutex_lock(&loader->lock);
     DL_APPEND(loader->orders, order);

@@ -5,14 +5,14 @@
 
 typedef struct td_loader td_loader;
 
-typedef struct td_order td_order;
-struct td_order {
-    enum { TD_ORDER_LOAD, TD_ORDER_UNLOAD } kind;
+typedef struct td_model_order td_model_order;
+struct td_model_order {
+    enum { TD_MODEL_LOAD, TD_MODEL_UNLOAD } kind;
     char name[TD_MAX_NAME + 1];
 
     /* On the loader's thread, which does not touch the order afterwards. */
-    void (*done)(td_order *order, const td_error *failure);
-    td_order *prev, *next;
+    void (*done)(td_model_order *order, const td_error *failure);
+    td_model_order *prev, *next;
 };
 
 /* Gives the engine its catalog, and returns once the folder has been loaded. Without a folder there
@@ -24,4 +24,4 @@ void td_loader_stop(td_loader *loader);
 
 /* These return at once, and only the second needs a folder. */
 void td_loader_refresh(td_loader *loader);
-void td_loader_order(td_loader *loader, td_order *order);
+void td_loader_order(td_loader *loader, td_model_order *order);
