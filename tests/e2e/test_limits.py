@@ -149,10 +149,15 @@ def test_receive_slots(start_daemon):
             stack.callback(call.cancel)
             return call
 
+        def intake():
+            """Its size is declared, or it would compete for the slots itself."""
+            declared = [("tensord-bytes", "0")]
+            return daemon.stub.Status(pb.StatusRequest(), PATIENCE, declared).memory.intake
+
         def take_slot(channel):
-            before = figures(daemon).memory.intake
+            before = intake()
             silent_call(channel)
-            wait_until(lambda: figures(daemon).memory.intake > before + MIB)
+            wait_until(lambda: intake() > before + MIB)
 
         greedy = daemon.channel()
         for _ in range(2):
