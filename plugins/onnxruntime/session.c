@@ -1,6 +1,5 @@
 #include "plugins/onnxruntime/session.h"
 
-#include <malloc.h>
 #include <string.h>
 
 #include "core/declared.h"
@@ -79,7 +78,10 @@ td_code session_prepare(td_instance *instance, int device, const td_work *work, 
         session_release(instance, plan);
         return code;
     }
-    malloc_trim(0); /* loading takes a few times the model's size */
+
+    /* Loading takes a few times the model's size. And weights are added to the arena unchecked,
+     * which has no bound at all for as long as it is beyond it. */
+    arena_sweep(&instance->arena);
     *prepared = plan;
     return TD_OK;
 }

@@ -244,4 +244,10 @@ def test_working_memory_is_bounded_and_goes_back():
         fill(12 * MIB)
         fill(46 * MIB)  # only once the last one's region has gone
         await_shrinking(pid, idle + 16 * MIB)
+
+        fill(46 * MIB)
+        save(server.models / "dense.onnx", dense(np.ones((512, 512), np.float32)))
+        server.client.load_model("dense")  # whose weights come on top of a full arena
+        with failing("RESOURCE_EXHAUSTED", "the memory setting allows"):
+            fill(48 * MIB)
         assert children(server) == [pid]
