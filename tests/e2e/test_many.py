@@ -248,6 +248,24 @@ def test_a_partial_frame_is_an_error_after_the_whole_ones(daemon):
     assert os.listdir() == []
 
 
+@pytest.mark.parametrize(
+    ("line", "left"),
+    [
+        ("convert x.raw - --shape -1 --dtype uint8 --out-format csv", 0),
+        # The rest of its last page would read as zeros.
+        ("pool max x.raw --kernel 1 --frames --shape 524288 -o -", (4 << 20) - 1),
+    ],
+    ids=["whole", "frames"],
+)
+def test_a_file_that_shrinks_under_the_reader_is_an_error(daemon, line, left):
+    save("x.raw", b"\1" * (4 << 20))  # far more than a pipe holds
+    with started(daemon, line, stderr=subprocess.PIPE) as process:
+        assert select.select([process.stdout], [], [], PATIENCE)[0]
+        os.truncate("x.raw", left)
+        assert b"truncated while" in process.communicate(timeout=PATIENCE)[1]
+        assert process.returncode == 1
+
+
 @pytest.mark.parametrize("words", ["-o y.npy", "-o y.npy --frames --shape 1 --format raw"])
 def test_ctrl_c_cancels_the_call_and_leaves_no_file(start_gated, gate, words):
     save("x.raw", b"\0")

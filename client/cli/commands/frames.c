@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cli/calls/pipeline.h"
@@ -184,6 +185,15 @@ static td_code pump(feed *f, td_error *error)
     return f->pipeline.begun ? TD_OK : td_invalid(error, "the input is empty");
 }
 
+/* Lost pages of a mapped file can pass for a broken connection, and a part of one for zeros. */
+static td_code check_not_truncated(const feed *f, td_error *error)
+{
+    struct stat status;
+    if (fstat(f->fd, &status) == 0 && (size_t)status.st_size < f->input.size)
+        return td_invalid(error, "the input was truncated while it was being read");
+    return TD_OK;
+}
+
 static td_code open_input(feed *f, td_client *client, td_error *error)
 {
     const read_hints *hints = &f->o.reading;
@@ -227,7 +237,9 @@ td_code run_frames(td_client *client, const options *o, request *r, td_error *er
     TD_TRY(open_output(&f, error));
     f.pipeline = (pipeline){finish, &f};
     TD_TRY(td_stream_open(client, &f.pipeline.stream, error));
-    TD_TRY(pump(&f, error));
+    const td_code code = pump(&f, error);
+    TD_TRY(check_not_truncated(&f, error));
+    TD_TRY(code);
     if (!f.collected.stream)
         return TD_OK;
     if (f.is_stacked) {

@@ -34,13 +34,19 @@ static void discard_and_die(int number)
     for (const output_file *file = uncommitted; file; file = file->next)
         unlink(file->temporary);
     progress_erase();
+    if (number == SIGBUS) { /* inputs are mapped */
+        static const char cause[] =
+            "tensorctl: an input was truncated while it was being read, or its disk failed\n";
+        (void)!write(STDERR_FILENO, cause, sizeof cause - 1);
+        _exit(EXIT_FAILURE);
+    }
     signal(number, SIG_DFL);
     raise(number);
 }
 
 void guard_against_signals(void)
 {
-    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGBUS};
     const struct sigaction ours = {.sa_handler = discard_and_die, .sa_flags = SA_RESTART};
     struct sigaction before;
     for (size_t i = 0; i < TD_COUNT(fatal); i++)
