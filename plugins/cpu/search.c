@@ -1,5 +1,7 @@
 #include "plugins/cpu/search.h"
 
+#include <string.h>
+
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/tape.h"
 
@@ -22,8 +24,9 @@ static winners in_rows(worker *w, search how, const char *source, int64_t *taps)
     }
     w->kernels->search_rows(&how, source, ranks, narrow_taps);
     convert(w->kernels, I64, taps, rank == I64 ? I64 : unsigned_like(rank), narrow_taps, count);
+    /* Unsigned, since a client that changes the output meanwhile could make it overflow. */
     for (int64_t i = 0; how.last && i < count; i++)
-        taps[i] = how.taps - 1 - taps[i];
+        taps[i] = (int64_t)((uint64_t)how.taps - 1 - (uint64_t)taps[i]);
     if (how.skip_nan) {
         int64_t *wide_ranks = scratch_take(w, count, I64);
         convert(w->kernels, I64, wide_ranks, rank, ranks, count);
@@ -122,7 +125,12 @@ static winners search_block(worker *w, const goal *g, const pass *p, const regio
 void search_taps(worker *w, const goal *g, const pass *p, const region *r, int64_t shape,
                  int64_t *taps)
 {
-    search_block(w, g, p, r, shape, taps);
+    /* Where there are blanks, taps index the block, so they must be out of a client's reach. */
+    const int64_t count = box_count(&r->box) / r->box.extent[g->search.axis];
+    int64_t *found = p->lifted ? scratch_take(w, count, I64) : taps;
+    search_block(w, g, p, r, shape, found);
+    if (found != taps)
+        memcpy(taps, found, (size_t)count * sizeof *taps);
 }
 
 void search_keys(worker *w, const goal *g, const pass *p, const region *r, int64_t shape,

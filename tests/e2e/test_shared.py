@@ -1,5 +1,6 @@
 """Shared memory and files, passed on the descriptor socket."""
 
+import contextlib
 import fcntl
 import os
 import threading
@@ -245,14 +246,8 @@ RESTLESS_STEPS = [
 ]
 
 
-def test_an_input_that_keeps_changing_harms_nothing(daemon, registrar, rng):
-    region, memory = registrar.share(MIB)
-    patterns = [
-        rng.integers(0, 256, MIB, np.uint8),
-        rng.random(MIB // 4, np.float32).view(np.uint8),
-        0,
-        255,
-    ]
+@contextlib.contextmanager
+def scribbling(memory, patterns):
     done = threading.Event()
 
     def scribble():
@@ -264,10 +259,36 @@ def test_an_input_that_keeps_changing_harms_nothing(daemon, registrar, rng):
     scribbler = threading.Thread(target=scribble)
     scribbler.start()
     try:
-        for step in RESTLESS_STEPS * 4:
-            given = shared(region, 0, MIB, dtype="FLOAT32", shape=[512, 512])
-            assert daemon.execute(request(given, **step)).outputs
+        yield
     finally:
         done.set()
         scribbler.join()
+
+
+def test_an_input_that_keeps_changing_harms_nothing(daemon, registrar, rng):
+    region, memory = registrar.share(MIB)
+    patterns = [
+        rng.integers(0, 256, MIB, np.uint8),
+        rng.random(MIB // 4, np.float32).view(np.uint8),
+        0,
+        255,
+    ]
+    with scribbling(memory, patterns):
+        for step in RESTLESS_STEPS * 4:
+            given = shared(region, 0, MIB, dtype="FLOAT32", shape=[512, 512])
+            assert daemon.execute(request(given, **step)).outputs
+    daemon.assert_serves()
+
+
+def test_positions_that_keep_changing_in_an_output_harm_nothing(daemon, registrar):
+    lines = MIB // 8
+    source, ones = registrar.share(2 * lines)
+    ones[:] = 1
+    values = shared(source, 0, 2 * lines, shape=[2, lines])
+    mask = shared(source, 0, 2 * lines, dtype="BOOL", shape=[2, lines])
+    region, memory = registrar.share(MIB)
+    with scribbling(memory, [0x55]):
+        for last in (False, True) * 50:
+            message = request(values, mask, reduce={"mode": "ARGMAX", "axes": [0], "last": last})
+            assert daemon.execute(into(message, extent(region, 0, MIB))).outputs
     daemon.assert_serves()
